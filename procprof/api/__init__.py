@@ -1,0 +1,1 @@
+"""What `procprof` exports. The commands are thin layers over it."""

@@ -1,0 +1,128 @@
+"""The `procprof` command. Each subcommand is the `command` of the module with its name."""
+
+import os
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from procprof.errors import CheckFailedError, ProcprofError
+from procprof.version import VERSION
+
+# Summaries are kept here so that `--help` imports no command.
+SECTIONS = {
+    "Record": {
+        "demo": "Start a local cluster, capture a shuffle and draw its graphs.",
+        "capture": "Profile a running cluster.",
+        "run": "Profile a script, and every cluster that it connects to.",
+        "exec": "Profile every Python process that a command starts.",
+        "status": "Show the captures that a cluster is running or holding.",
+        "stop": "End the capture that is running on a cluster.",
+        "recover": "Fetch the data that a cluster holds for an interrupted capture.",
+    },
+    "Read": {
+        "graph": "Draw a call graph.",
+        "top": "List the functions that take the most time.",
+        "callers": "Show who calls a function, how often and at what cost.",
+        "hotspots": "Rank findings, with their evidence.",
+        "diff": "Show what changed between two runs.",
+        "info": "Show processes, versions, totals and warnings.",
+        "report": "Write one offline HTML report.",
+        "bundle": "Write the text, pictures and zip for a GitHub issue.",
+        "view": "Open a profile in snakeviz, pyinstrument or gprof2dot.",
+        "export": "Write a profile or telemetry in another format.",
+    },
+}
+EXAMPLES = """\b
+Examples:
+  procprof demo
+  procprof capture tcp://127.0.0.1:8786 --duration 60
+  procprof graph --focus transitions
+  procprof COMMAND --help
+"""
+FAILED, WRONG_USAGE, CHECK_FAILED, INTERRUPTED = 1, 2, 3, 130
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for section in SECTIONS.values() for name in section]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"procprof.cli.{cmd_name}").command
+        if not any(parameter.name == "debug" for parameter in command.params):
+            debug_option(command)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(list(section.items()))
+
+
+def _note_debug(ctx: click.Context, _parameter: click.Parameter, given: bool) -> None:
+    if given:
+        ctx.find_root().obj["debug"] = True
+
+
+debug_option = click.option(
+    "--debug",
+    is_flag=True,
+    expose_value=False,
+    is_eager=True,
+    callback=_note_debug,
+    help="Show a traceback on failure.",
+)
+
+
+@click.group(
+    cls=LazyCommands,
+    epilog=EXAMPLES,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(VERSION, message="procprof %(version)s")
+@debug_option
+@click.pass_context
+def procprof(ctx: click.Context) -> None:
+    """The profiler for whole Dask clusters."""
+    if ctx.invoked_subcommand is None:
+        click.echo(ctx.get_help())
+
+
+def main() -> None:
+    flags: dict[str, Any] = {"debug": False}
+    try:
+        status = procprof.main(prog_name="procprof", standalone_mode=False, obj=flags)
+        sys.stdout.flush()
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "procprof"
+        status = _fail(
+            f"{error.format_message().rstrip('.')}. See `{command} --help`.", WRONG_USAGE
+        )
+    except click.Abort:
+        status = INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = FAILED
+    except Exception as error:
+        if flags["debug"]:
+            raise
+        status = _fail(_explain(error), CHECK_FAILED if type(error) is CheckFailedError else FAILED)
+    sys.exit(status if isinstance(status, int) else 0)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, ProcprofError):
+        return str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}. Check the path and try again."
+    return f"Unexpected {type(error).__name__}: {error}. Run again with --debug, and report it."
+
+
+def _fail(message: str, status: int) -> int:
+    one_line = "".join(letter if letter.isprintable() else " " for letter in message)
+    click.echo(f"Error: {one_line}", err=True)
+    return status

@@ -1,0 +1,1 @@
+"""The client side of a capture: connect, start, follow, collect, clean up."""

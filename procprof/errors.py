@@ -1,0 +1,13 @@
+"""The failures that a user is told about, each in one line with the cause and the next step."""
+
+
+class ProcprofError(Exception):
+    """Something that the user can put right. The command line exits with status 1."""
+
+
+class DamagedFileError(ProcprofError):
+    """A file that cannot be read as what it claims to be."""
+
+
+class CheckFailedError(ProcprofError):
+    """A check that the user asked for did not hold. The command line exits with status 3."""

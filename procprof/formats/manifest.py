@@ -1,0 +1,106 @@
+"""`manifest.json`, and the version of the capture format."""
+
+import json
+import math
+import re
+from dataclasses import asdict
+from typing import Any, TypeVar, get_args
+
+from procprof.errors import DamagedFileError, ProcprofError
+from procprof.model.capture import ROLES, Manifest, Process, State, Status
+
+FORMAT = 1
+SAFE_KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+LATEST_TIME = 1e11
+
+T = TypeVar("T")
+
+
+def manifest_to_bytes(manifest: Manifest) -> bytes:
+    return json.dumps({"format": FORMAT, **asdict(manifest)}, indent=1).encode()
+
+
+def manifest_from_bytes(data: bytes) -> Manifest:
+    try:
+        document = json.loads(data)
+        version = _typed(document["format"], int)
+        if version > FORMAT:
+            raise ProcprofError(
+                f"This capture has format {version}, and this procprof reads up to format "
+                f"{FORMAT}. Upgrade procprof to open it."
+            )
+        manifest = Manifest(
+            id=str(document.get("id", "")),
+            state=_one_of(document["state"], get_args(State)),
+            engine=str(document.get("engine", "cprofile")),
+            mode=str(document.get("mode", "")),
+            procprof=str(document.get("procprof", "")),
+            started=_time(document.get("started")),
+            stopped=_time(document.get("stopped")),
+            tasks=_count(document.get("tasks")),
+            processes=tuple(map(_process, _typed(document["processes"], list))),
+            settings=_texts(document.get("settings", {})),
+            warnings=tuple(map(str, _typed(document.get("warnings", []), list))),
+        )
+    except (
+        AttributeError,
+        KeyError,
+        OverflowError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
+        raise DamagedFileError("its manifest.json is malformed") from error
+    if len({process.key for process in manifest.processes}) < len(manifest.processes):
+        raise DamagedFileError("its manifest.json lists a process twice")
+    return manifest
+
+
+def _process(entry: Any) -> Process:
+    if not SAFE_KEY.fullmatch(entry["key"]):
+        raise DamagedFileError("its manifest.json points to a file outside the capture")
+    role = _one_of(entry["role"], ROLES)
+    return Process(
+        key=entry["key"],
+        role=role,
+        name=str(entry["name"]),
+        status=_one_of(entry["status"], get_args(Status)),
+        reason=str(entry.get("reason", "")),
+        roles=tuple(_one_of(served, ROLES) for served in entry.get("roles") or [role]),
+        shared_loop=tuple(_one_of(served, ROLES) for served in entry.get("shared_loop", ())),
+        id=str(entry.get("id", "")),
+        host=str(entry.get("host", "")),
+        pid=_count(entry.get("pid")),
+        addresses=tuple(map(str, entry.get("addresses", ()))),
+        threads=_count(entry.get("threads")) or 0,
+        started=_time(entry.get("started")),
+        stopped=_time(entry.get("stopped")),
+        clock_offset=_time(entry.get("clock_offset")) or 0.0,
+        versions=_texts(entry.get("versions", {})),
+    )
+
+
+def _typed(value: Any, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(value)
+    return value
+
+
+def _one_of(value: Any, choices: tuple[Any, ...]) -> Any:
+    return choices[choices.index(value)]
+
+
+def _count(value: Any) -> int | None:
+    if value is not None and not 0 <= _typed(value, int) < 2**63:
+        raise ValueError(value)
+    return None if value is None else int(value)
+
+
+def _time(value: Any) -> float | None:
+    if value is not None and not (math.isfinite(value) and abs(value) < LATEST_TIME):
+        raise ValueError(value)
+    return None if value is None else float(value)
+
+
+def _texts(mapping: Any) -> dict[str, str]:
+    return {name: str(value) for name, value in mapping.items()}

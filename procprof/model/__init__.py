@@ -1,0 +1,1 @@
+"""Plain immutable data. Imports nothing else of procprof."""

@@ -1,0 +1,1 @@
+"""Ways to record a capture, and the writing of its directory."""

@@ -1,0 +1,30 @@
+"""Run the real `procprof` command."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PROCPROF = [sys.executable, "-m", "procprof"]
+SAMPLES = Path(__file__).parents[3] / "shared" / "data"
+
+needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="no sample profiles")
+
+
+def procprof(*arguments, status=0, timeout=120, **options):
+    command = [*PROCPROF, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def procprof_json(*arguments, **options):
+    return json.loads(procprof(*arguments, "--json", **options).stdout)
+
+
+def refusal(*arguments, status=1, **options):
+    """The one line with which the command fails."""
+    (line,) = procprof(*arguments, status=status, **options).stderr.splitlines()
+    return line
