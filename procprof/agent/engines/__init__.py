@@ -1,0 +1,49 @@
+"""The profilers. Each engine is the module of its name, with a `create` and a `check`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any, Protocol
+
+from ..threads import Threads
+
+Options = Mapping[str, Any]
+
+
+class Engine(Protocol):
+    """Profiles every thread of one process, except procprof's own."""
+
+    warnings: list[str]
+
+    def start(self) -> None:
+        """Runs on the thread that was asked to record. Raises Refusal, with nothing left hooked."""
+
+    def switch(self, prefix: str) -> None:
+        """Runs on a task thread as it enters a task, and with no prefix as it leaves."""
+
+    def tidy(self) -> None:
+        """Runs a few times a second on the recording's thread."""
+
+    def snapshot(self) -> dict[str, Any]:
+        """Everything so far. Runs on the recording's thread, before or after `stop`."""
+
+    def stop(self) -> None:
+        """Runs once, on the recording's thread."""
+
+    def restore(self) -> None:
+        """Undo what only the starting thread can. Runs there, just before or some time after `stop`."""
+
+    def abandon(self) -> None:
+        """Unhook a forked child, in which no other thread is left. Its data is not wanted."""
+
+
+def create(name: str, threads: Threads, options: Options) -> Engine:
+    check(name)
+    engine: Engine = import_module(f"{__name__}.{name}").create(threads, options)
+    return engine
+
+
+def check(name: str) -> None:
+    """Raises Refusal if this process lacks what the engine needs."""
+    import_module(f"{__name__}.{name}").check()

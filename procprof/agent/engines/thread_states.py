@@ -1,0 +1,92 @@
+"""Python 3.10 and 3.11: read and set the profile hook of other threads, as debuggers do.
+
+A thread that ends frees its state, so a pointer is only good while the GIL is held. Every walk
+here is therefore one chain of C iterators and C functions, which runs no bytecode.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import gc
+import sys
+from collections.abc import Callable, Collection, Iterator
+from itertools import accumulate, chain, repeat, starmap, takewhile, tee
+from operator import attrgetter
+from types import FrameType
+from typing import Any, TypeVar
+
+from ..errors import Refusal
+
+T = TypeVar("T")
+POINTER = ctypes.c_void_p
+POINTER_BYTES = ctypes.sizeof(POINTER)
+# `c_profilefunc`, `c_tracefunc` and `c_profileobj` lie side by side, near the start.
+SLOTS_TO_SEARCH = 16
+CALL_EVENTS = {"call": 0, "c_call": 4}
+
+
+def _c_function(name: str, result: Any, *arguments: Any) -> Any:
+    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
+
+
+_this_state = _c_function("PyThreadState_Get", POINTER)
+_this_interpreter = _c_function("PyInterpreterState_Get", POINTER)
+_first_state = _c_function("PyInterpreterState_ThreadHead", POINTER, POINTER)
+_next_state = _c_function("PyThreadState_Next", POINTER, POINTER)
+_set_profile = _c_function("_PyEval_SetProfile", ctypes.c_int, POINTER, POINTER, POINTER)
+_HOOK = ctypes.PYFUNCTYPE(
+    ctypes.c_int, ctypes.py_object, ctypes.py_object, ctypes.c_int, ctypes.py_object
+)
+
+
+def _own_slots() -> Any:
+    return (ctypes.c_size_t * SLOTS_TO_SEARCH).from_address(_this_state())
+
+
+class ThreadStates:
+    """Create it on a thread that has no profile hook."""
+
+    def __init__(self) -> None:
+        probe, slots = "".format, _own_slots()
+        sys.setprofile(probe)
+        hooked = slots[:]
+        sys.setprofile(None)
+        object_slot = hooked.index(id(probe)) if id(probe) in hooked else 0
+        self._function_slot = object_slot - 2
+        if object_slot < 2 or not hooked[self._function_slot] or slots[self._function_slot]:
+            raise Refusal("this Python's threads cannot be reached; use --engine sample")
+        self._object_offset = object_slot * POINTER_BYTES
+        self._call_python_hook = hooked[self._function_slot]
+
+    def replay(self, frame: FrameType, event: str, argument: object) -> None:
+        """Give this thread's new C hook the call during which it was set."""
+        function, hook = _own_slots()[self._function_slot], sys.getprofile()
+        if function and hook is not None and event in CALL_EVENTS:
+            _HOOK(function)(hook, frame, CALL_EVENTS[event], argument)
+
+    def hooks(self) -> dict[int, int]:
+        """For each thread's state, the `id` of its hook's object, or 0."""
+        states, again = tee(_live_states())
+        slots = map(ctypes.c_size_t.from_address, map(self._object_offset.__add__, again))
+        return _at_once(dict, zip(states, map(attrgetter("value"), slots), strict=True))
+
+    def set(self, states: Collection[int], hook: Callable[..., None] | None) -> None:
+        function, target = (None, None) if hook is None else (self._call_python_hook, id(hook))
+        alive = filter(states.__contains__, _live_states())
+        _at_once(list, map(_set_profile, alive, repeat(function), repeat(target)))
+
+
+def _live_states() -> Iterator[int]:
+    first = starmap(_first_state, [(_this_interpreter(),)])
+    # ctypes passes the spare second argument that `accumulate` gives, and C ignores it.
+    return takewhile(bool, accumulate(chain(first, repeat(0)), _next_state))
+
+
+def _at_once(consume: Callable[[Any], T], steps: Iterator[Any]) -> T:
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return consume(steps)
+    finally:
+        if collecting:
+            gc.enable()

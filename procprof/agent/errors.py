@@ -1,0 +1,2 @@
+class Refusal(Exception):
+    """A reason not to profile this process, worded for the user."""

@@ -1,0 +1,166 @@
+"""From code objects to module and qualified name, on every supported Python."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import re
+import sys
+import weakref
+from collections.abc import Iterable, Iterator
+from types import CodeType, FunctionType
+
+Function = tuple[str, str, str, int]
+"""Module, qualified name, file and line."""
+
+OWN_FILES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, "<procprof>")
+WRAPPER_PREFIX = "around_"
+MAIN_MODULES = ("__main__", "__mp_main__")
+LIBRARY_FOLDER = re.compile(r".*/(?:site-packages|dist-packages|python3\.\d+t?)/")
+BUILTIN_OWNER = re.compile(r"(?:<built-in method |of ')([\w.]+)\.\w+")
+
+
+def is_own(function: Function) -> bool:
+    return function[2].startswith(OWN_FILES)
+
+
+def is_wrapper(function: Function) -> bool:
+    """What runs under a wrapper is the user's. What runs under any other own frame is ours."""
+    return is_own(function) and function[1].rpartition(".")[2].startswith(WRAPPER_PREFIX)
+
+
+def builtin(name: str) -> Function:
+    """From the name that cProfile gives it, such as `<built-in method time.sleep>`."""
+    owner = BUILTIN_OWNER.search(name)
+    return (owner[1] if owner else "builtins", name, "~", 0)
+
+
+class Names:
+    """Names code objects without keeping them alive: a task may bring its own."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[weakref.ref[CodeType], Function]] = {}
+        self._module_of_file: dict[str, str] = {}
+        self._names_in_file: dict[str, dict[tuple[str, int], str]] = {}
+
+    def learn(self, codes: Iterable[CodeType]) -> None:
+        """Name many at once, which is much cheaper than one by one."""
+        new = {id(code): code for code in codes if not self._knows(code)}
+        if not new:
+            return
+        self._known = {key: entry for key, entry in self._known.items() if entry[0]() is not None}
+        files = {code.co_filename for code in new.values()} - self._module_of_file.keys()
+        if files:
+            imported = _modules_by_file()
+            self._module_of_file.update({f: imported.get(f) or _guess_module(f) for f in files})
+
+        unsure = set()
+        for key, code in new.items():
+            name = getattr(code, "co_qualname", None) or self._name_from_file(code)
+            if name is None or _is_generated(code):
+                unsure.add(key)
+            self._remember(code, self._module_of_file[code.co_filename], name or code.co_name)
+        if unsure:
+            for owner, method in _all_methods():
+                if id(method.__code__) in unsure:
+                    self._remember_method(owner, method)
+
+    def of(self, code: CodeType) -> Function:
+        if not self._knows(code):
+            self.learn([code])
+        return self._known[id(code)][1]
+
+    def _knows(self, code: CodeType) -> bool:
+        entry = self._known.get(id(code))
+        return entry is not None and entry[0]() is code
+
+    def _remember(self, code: CodeType, module: str, name: str) -> None:
+        function = (module, name, code.co_filename, code.co_firstlineno)
+        self._known[id(code)] = (weakref.ref(code), function)
+
+    def _remember_method(self, owner: type, method: FunctionType) -> None:
+        code = method.__code__
+        module, name = self._module_of_file[code.co_filename], method.__qualname__
+        if _is_generated(code):
+            module, name = str(owner.__module__), f"{owner.__qualname__}.{method.__name__}"
+            module = "__main__" if module in MAIN_MODULES else module
+        self._remember(code, module, name)
+
+    def _name_from_file(self, code: CodeType) -> str | None:
+        """Python 3.10 has no `co_qualname`, but a module's code shows how its functions nest."""
+        file = code.co_filename
+        if file not in self._names_in_file:
+            module_code = _module_code(self._module_of_file[file], file)
+            self._names_in_file[file] = dict(_nested_names(module_code, "")) if module_code else {}
+        if code.co_name == "<module>":
+            return code.co_name
+        return self._names_in_file[file].get((code.co_name, code.co_firstlineno))
+
+
+def _is_generated(code: CodeType) -> bool:
+    file = code.co_filename
+    return file.startswith("<") and not file.startswith(("<frozen ", *OWN_FILES))
+
+
+def _modules_by_file() -> dict[str, str]:
+    """A script is left to be named after its file, which is the same in every process."""
+    modules = {}
+    for name, module in list(sys.modules.items()):
+        try:
+            # Plain attribute access would make a lazy module import itself.
+            namespace = object.__getattribute__(module, "__dict__")
+            if name == namespace["__name__"] and name not in MAIN_MODULES:
+                modules[namespace["__file__"]] = name
+        except (AttributeError, KeyError, TypeError):
+            continue
+    return modules
+
+
+def _guess_module(file: str) -> str:
+    if file.startswith("<"):
+        return file[len("<frozen ") : -1] if file.startswith("<frozen ") else file
+    path = file.replace("\\", "/").removesuffix(".py").removesuffix("/__init__")
+    library = LIBRARY_FOLDER.match(path)
+    return path[library.end() :].replace("/", ".") if library else path.rpartition("/")[2]
+
+
+def _module_code(module: str, file: str) -> CodeType | None:
+    try:
+        loader = getattr(sys.modules.get(module), "__loader__", None)
+        if getattr(loader, "path", None) == file:
+            return loader.get_code(module)  # type: ignore[no-any-return, union-attr]
+        with open(file, "rb") as source:
+            return compile(source.read(), file, "exec", dont_inherit=True)
+    except (AttributeError, ImportError, OSError, SyntaxError, ValueError):
+        return None
+
+
+def _nested_names(outer: CodeType, scope: str) -> Iterator[tuple[tuple[str, int], str]]:
+    for code in outer.co_consts:
+        if isinstance(code, CodeType):
+            name = scope + code.co_name
+            yield (code.co_name, code.co_firstlineno), name
+            is_function = code.co_flags & inspect.CO_NEWLOCALS and (
+                code.co_name == "<lambda>" or not code.co_name.startswith("<")
+            )
+            yield from _nested_names(code, name + (".<locals>." if is_function else "."))
+
+
+def _all_methods() -> Iterator[tuple[type, FunctionType]]:
+    """Walks the classes, not the heap, so that its cost does not grow with the job."""
+    pending: list[type] = [object]
+    seen = set()
+    while pending:
+        owner = pending.pop()
+        if id(owner) in seen:
+            continue
+        seen.add(id(owner))
+        pending += type.__subclasses__(owner)
+        for member in list(type.__getattribute__(owner, "__dict__").values()):
+            if type(member) in (staticmethod, classmethod):
+                member = member.__func__
+            for _ in range(4):
+                if type(member) is not FunctionType:
+                    break
+                yield owner, member
+                member = member.__dict__.get("__wrapped__")

@@ -1,0 +1,206 @@
+"""One capture's recording in one process. It does not know how its snapshots travel."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import multiprocessing.util
+import os
+import queue
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from typing import Any, Protocol
+
+from . import engines, identity
+from .settings import changed_settings
+from .threads import OWN_THREAD_PREFIX, Threads
+
+TICK_SECONDS = 0.25
+PROGRAM = "program"
+"""The holder that stands for the program itself, rather than for one of its servers."""
+
+
+class Probe(Protocol):
+    """Measures something beside the profile. All but `attach` run on the recording's thread."""
+
+    name: str
+
+    def attach(self, role: str, server: Any) -> None: ...
+    def tick(self) -> None: ...
+    def stop(self) -> None: ...
+    def snapshot(self) -> object: ...
+
+
+def create_probes(plan: Mapping[str, Any]) -> list[Probe]:
+    return []
+
+
+class Recording:
+    """Gives cumulative snapshots, each replacing the last, until its last holder leaves.
+
+    The work is done on a thread of its own, which no engine profiles, so that it neither shows in
+    the profile nor blocks an event loop. `plan` holds the capture's id, engine and options.
+    """
+
+    def __init__(self, plan: Mapping[str, Any], own_role: str) -> None:
+        self.plan = plan
+        self.id = uuid.uuid4().hex
+        self.process_id = identity.process_id()
+        self.threads = Threads(own_role)
+        self.holders: set[object] = set()
+        self.servers: dict[str, dict[str, Any]] = {}
+        self.program_name = ""
+        self.warnings: list[str] = []
+        self.active = False
+        self.started = time.time()
+        self.final: Future[bytes] = Future()
+        self.on_tick: list[Callable[[], None]] = []
+        self._engine = engines.create(plan["engine"], self.threads, plan["options"])
+        self._probes = create_probes(plan)
+        self._wanted: queue.SimpleQueue[Future[bytes] | None] = queue.SimpleQueue()
+        self._sequence = 0
+        self._starter = threading.get_ident()
+        self._restored = False
+        self._thread = threading.Thread(
+            target=self._serve, name=f"{OWN_THREAD_PREFIX}-recording", daemon=True
+        )
+        # Nothing that waits on the last snapshot may cancel it.
+        self.final.set_running_or_notify_cancel()
+
+    def start(self) -> None:
+        multiprocessing.util.register_after_fork(self, Recording.abandon)
+        self.active = True
+        self._thread.start()
+        try:
+            self._engine.start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def attach(self, role: str, server: Any) -> None:
+        """Call it on the server's event loop."""
+        self.threads.add_loop(role)
+        if role != "client":
+            threads = server.state.nthreads if role == "worker" else 0
+            name = "scheduler" if role == "scheduler" else server.name
+            self.servers[server.id] = {
+                "role": role,
+                "name": str(server.address if name is None else name),
+                "address": server.address,
+                "threads": threads,
+            }
+        for probe in self._probes:
+            self._guarded(probe.attach, role, server)
+
+    def switch(self, prefix: str, role: str) -> None:
+        """The calling thread enters a task, or leaves it if there is no prefix."""
+        if self.active:
+            self._engine.switch(self.threads.enter_task(threading.get_ident(), prefix, role))
+
+    def leave(self, holder: object) -> None:
+        self.holders.discard(holder)
+        if not self.holders:
+            self.stop()
+
+    def stop(self) -> None:
+        """Returns at once. `final` then gives the last snapshot."""
+        if self.active:
+            self.active = False
+            self._wanted.put(None)
+        if threading.get_ident() == self._starter and not self._restored:
+            self._restored = True
+            self._guarded(self._engine.restore)
+
+    def abandon(self) -> None:
+        if self.active:
+            self.active = False
+            self._engine.abandon()
+
+    def join(self) -> None:
+        self._thread.join()
+
+    def snapshot(self) -> Future[bytes]:
+        if not self.active:
+            return self.final
+        wanted: Future[bytes] = Future()
+        wanted.set_running_or_notify_cancel()
+        self._wanted.put(wanted)
+        if not self.active:
+            return self.final
+        return wanted
+
+    def warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+
+    def _serve(self) -> None:
+        next_tick = time.monotonic()
+        while True:
+            try:
+                wanted = self._wanted.get(timeout=max(0.0, next_tick - time.monotonic()))
+            except queue.Empty:
+                next_tick = time.monotonic() + TICK_SECONDS
+                for tick in (self._engine.tidy, *(p.tick for p in self._probes), *self.on_tick):
+                    self._guarded(tick)
+                continue
+            if wanted is None:
+                break
+            self._answer(wanted, time.time(), final=False)
+        stopped = time.time()
+        for stop in (self._engine.stop, *(probe.stop for probe in self._probes)):
+            self._guarded(stop)
+        self._answer(self.final, stopped, final=True)
+
+    def _guarded(self, action: Callable[..., Any], *arguments: object) -> Any:
+        try:
+            return action(*arguments)
+        except Exception as error:
+            self.warn(f"procprof's agent failed in {action.__qualname__}: {error!r}")
+            return None
+
+    def _answer(self, wanted: Future[bytes], now: float, final: bool) -> None:
+        try:
+            wanted.set_result(self.pack(now, final))
+        except Exception as error:
+            wanted.set_exception(error)
+
+    def pack(self, now: float, final: bool) -> bytes:
+        """A snapshot. Call it on the recording's own thread."""
+        self._sequence += 1
+        profile = self._engine.snapshot()
+        telemetry = {probe.name: self._guarded(probe.snapshot) for probe in self._probes}
+        document = {
+            "capture": self.plan["id"],
+            "recording": self.id,
+            "sequence": self._sequence,
+            "final": final,
+            "process": self.describe() | {"stopped": now},
+            "settings": self._guarded(changed_settings) or {},
+            "warnings": self.warnings + self._engine.warnings,
+            "telemetry": [telemetry],
+            "profile": profile,
+        }
+        return gzip.compress(json.dumps(document, separators=(",", ":")).encode(), 3, mtime=0)
+
+    def describe(self) -> dict[str, Any]:
+        servers = list(self.servers.values())
+        roles = self.threads.roles()
+        role = "client" if self.program_name and self.threads.own_role == "client" else roles[0]
+        names = [server["name"] for server in servers if server["role"] == role]
+        return {
+            "id": self.process_id,
+            "role": role,
+            "roles": roles,
+            "shared_loop": self.threads.shared_loop(),
+            "name": names[0] if names else self.program_name or role,
+            "host": socket.gethostname(),
+            "pid": os.getpid(),
+            "addresses": [server["address"] for server in servers],
+            "threads": sum(server["threads"] for server in servers),
+            "started": self.started,
+            "versions": identity.versions(),
+        }

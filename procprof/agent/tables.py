@@ -1,0 +1,68 @@
+"""Build the JSON columns of a profile. `formats.profile_json` reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from .naming import Function
+from .threads import Label
+
+Totals = dict[Function, list[int]]
+Edges = dict[tuple[Function, Function], list[int]]
+
+COSTS = ("calls", "primitive_calls", "self_ns", "total_ns")
+STACKS = ("parent", "function", "count", "resumes", "wall_ns", "cpu_ns")
+
+
+class ProfileTables:
+    def __init__(self) -> None:
+        self._positions: dict[Function, int] = {}
+        self._parts: list[dict[str, Any]] = []
+
+    def position(self, function: Function) -> int:
+        return self._positions.setdefault(function, len(self._positions))
+
+    def add_pairs(self, label: Label, prefix: str, totals: Totals, edges: Edges) -> None:
+        at = self.position
+        total_rows = [(at(function), *costs) for function, costs in totals.items()]
+        edge_rows = [(at(caller), at(callee), *costs) for (caller, callee), costs in edges.items()]
+        if total_rows:
+            self._add_part(
+                label,
+                prefix,
+                totals=_columns(("function", *COSTS), total_rows),
+                edges=_columns(("caller", "callee", *COSTS), edge_rows),
+            )
+
+    def add_stacks(self, label: Label, prefix: str, rows: Sequence[Sequence[int]]) -> None:
+        """Each row has the figures of STACKS. Its function is a `position`; a root's parent is -1."""
+        if rows:
+            self._add_part(label, prefix, stacks=_columns(STACKS, rows))
+
+    def _add_part(self, label: Label, prefix: str, **tables: object) -> None:
+        role, kind, name = label
+        labels = {"role": role, "thread": kind, "thread_name": name, "prefix": prefix}
+        self._parts.append({**labels, **tables})
+
+    def profile(
+        self,
+        engine: str,
+        clocks: Sequence[str] = ("wall",),
+        counts: str = "calls",
+        facts: Mapping[str, float] | None = None,
+    ) -> dict[str, Any]:
+        return {
+            "engine": engine,
+            "clocks": list(clocks),
+            "counts": counts,
+            "qualified": True,
+            "facts": dict(facts or {}),
+            "functions": _columns(("module", "name", "file", "line"), self._positions),
+            "parts": self._parts,
+        }
+
+
+def _columns(names: Sequence[str], rows: Iterable[Sequence[object]]) -> dict[str, Any]:
+    columns = list(zip(*rows, strict=True)) or [()] * len(names)
+    return dict(zip(names, columns, strict=True))

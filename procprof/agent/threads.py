@@ -1,0 +1,96 @@
+"""What each thread of this process is for, and which task it is running."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from types import FrameType
+
+Label = tuple[str, str, str]
+"""A thread's role, kind and name."""
+
+OWN_THREAD_PREFIX = "procprof"
+ROLE_ORDER = ("scheduler", "worker", "nanny", "client", "process")
+TASK_THREAD_NAMES = ("Dask-Default-Threads", "Dask-Actor-Threads", "Dask-GPU-Threads")
+OFFLOAD_THREAD_NAME = "Dask-Offload"
+CLIENT_LOOP_NAME = "IO loop"
+DASK_SAMPLER_NAME = "Profile"
+MAX_PREFIXES = 500
+OTHER_PREFIXES = "(other prefixes)"
+
+
+def in_role_order(roles: set[str]) -> list[str]:
+    return [role for role in ROLE_ORDER if role in roles]
+
+
+def is_own_thread(name: str) -> bool:
+    return name.startswith(OWN_THREAD_PREFIX)
+
+
+def current_thread_name() -> str:
+    """Works from a thread's first call on, where `current_thread` would register a dummy."""
+    ident = threading.get_ident()
+    frame: FrameType = sys._getframe()
+    while frame.f_back is not None:
+        frame = frame.f_back
+    if frame.f_code.co_name == "_bootstrap" and frame.f_globals is vars(threading):
+        return str(frame.f_locals["self"].name)
+    return thread_name(ident)
+
+
+def thread_name(ident: int) -> str:
+    # Read without threading's lock, which the calling thread may already hold.
+    thread = threading._active.get(ident)  # type: ignore[attr-defined]
+    return "native" if thread is None else str(thread.name)
+
+
+class Threads:
+    """`own_role` is that of the threads which serve no server: the program's own."""
+
+    def __init__(self, own_role: str) -> None:
+        self.own_role = own_role
+        self.loops: dict[int, set[str]] = {}
+        self.prefixes: dict[int, str] = {}
+        self._task_roles: dict[tuple[int, str], str] = {}
+        self._known_prefixes: set[str] = set()
+
+    def add_loop(self, role: str) -> None:
+        self.loops.setdefault(threading.get_ident(), set()).add(role)
+
+    def enter_task(self, ident: int, prefix: str, role: str) -> str:
+        """The prefix under which to book the task. An empty one leaves the task."""
+        if len(self._known_prefixes) >= MAX_PREFIXES and prefix not in self._known_prefixes:
+            prefix = prefix and OTHER_PREFIXES
+        if prefix:
+            self._known_prefixes.add(prefix)
+            self._task_roles[ident, thread_name(ident)] = role
+            self.prefixes[ident] = prefix
+        else:
+            self.prefixes.pop(ident, None)
+        return prefix
+
+    def prefix(self, ident: int) -> str:
+        return self.prefixes.get(ident, "")
+
+    def roles(self) -> list[str]:
+        return in_role_order({self.own_role}.union(*list(self.loops.values())))
+
+    def shared_loop(self) -> list[str]:
+        shared = [roles for roles in list(self.loops.values()) if len(roles) > 1]
+        return in_role_order(set().union(*shared))
+
+    def label(self, ident: int, name: str) -> Label:
+        """Ask late: a thread shows what it is for only after it has started."""
+        if ident in self.loops:
+            return in_role_order(self.loops[ident])[0], "loop", name
+        if (ident, name) in self._task_roles:
+            return self._task_roles[ident, name], "task", name
+        if name.startswith(TASK_THREAD_NAMES):
+            return "worker", "task", name
+        if name.startswith(OFFLOAD_THREAD_NAME):
+            return self.roles()[0], "offload", name
+        if name == DASK_SAMPLER_NAME:
+            return self.roles()[0], "other", name
+        if name == CLIENT_LOOP_NAME:
+            return self.own_role, "loop", name
+        return self.own_role, "main" if ident == threading.main_thread().ident else "other", name
