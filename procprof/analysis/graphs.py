@@ -1,0 +1,108 @@
+"""Build, add and walk call graphs. Nothing here recurses, so depth is no limit."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+
+from procprof.model.callgraph import NOTHING, ROOT, CallGraph, Cost
+from procprof.model.profile import Pairs
+
+Edges = Mapping[int, Mapping[int, Cost]]
+
+_cost: Callable[[Iterable[float]], Cost] = partial(tuple.__new__, Cost)
+
+
+def graph_from_pairs(pairs: Pairs, counted: bool) -> CallGraph:
+    """What a function's callers do not account for becomes a call from ROOT."""
+    nodes = dict(zip(pairs.function, map(_cost, zip(*pairs.costs, strict=True)), strict=True))
+    callers: dict[int, dict[int, Cost]] = {function: {} for function in nodes}
+    unfinished: dict[int, float] = defaultdict(float)
+    costs = map(_cost, zip(*pairs.edge_costs, strict=True))
+    for caller, callee, cost in zip(pairs.caller, pairs.callee, costs, strict=True):
+        if callee in nodes:
+            callers[callee][caller] = cost
+            if caller not in nodes:
+                unfinished[caller] += cost.total_ns
+    for function, total_ns in unfinished.items():
+        nodes[function], callers[function] = Cost(total_ns=total_ns), {}
+
+    for function, edges in callers.items():
+        cost = nodes[function]
+        calls, _, self_ns, total_ns = cost
+        for edge in edges.values():
+            calls -= edge[0]
+            self_ns -= edge[2]
+            total_ns -= edge[3]
+        if not edges:
+            edges[ROOT] = cost
+        elif calls > 0 if counted else total_ns > cost.total_ns / 1000:
+            calls, self_ns = max(calls, 0), max(self_ns, 0)
+            if total_ns < self_ns:
+                # Under recursion the edges overlap, and their sum says nothing.
+                total_ns = cost.total_ns * min(calls / (cost.primitive_calls or 1), 1)
+            edges[ROOT] = Cost(calls, calls, self_ns, max(total_ns, self_ns))
+    return CallGraph(nodes, callers)
+
+
+def add_graphs(graphs: Sequence[CallGraph]) -> CallGraph:
+    if len(graphs) == 1:
+        return graphs[0]
+    nodes: dict[int, Cost] = {}
+    callers: dict[int, dict[int, Cost]] = {}
+    for graph in graphs:
+        for function, cost in graph.nodes.items():
+            if function in nodes:
+                nodes[function] = nodes[function].plus(cost)
+                for caller, edge in graph.callers[function].items():
+                    add_cost(callers[function], caller, edge)
+            else:
+                nodes[function], callers[function] = cost, dict(graph.callers[function])
+    return CallGraph(nodes, callers, frozenset().union(*(graph.estimates for graph in graphs)))
+
+
+def add_cost(costs: dict[int, Cost], function: int, cost: Cost) -> None:
+    known = costs.get(function, NOTHING)
+    costs[function] = cost if known is NOTHING else known.plus(cost)
+
+
+def callees_of(graph: CallGraph) -> Edges:
+    """`callees[caller][callee]`, with an entry for ROOT and for every node."""
+    callees: dict[int, dict[int, Cost]] = {function: {} for function in (ROOT, *graph.nodes)}
+    for callee, edges in graph.callers.items():
+        for caller, cost in edges.items():
+            callees[caller][callee] = cost
+    return callees
+
+
+def reached(starts: Iterable[int], onward: Callable[[int], Iterable[int]]) -> list[int]:
+    """All that can be reached, each before what it leads to, as far as cycles allow."""
+    finished: list[int] = []
+    seen = {ROOT}
+    path = [(ROOT, iter(starts))]
+    while path:
+        for function in path[-1][1]:
+            if function not in seen:
+                seen.add(function)
+                path.append((function, iter(onward(function))))
+                break
+        else:
+            finished.append(path.pop()[0])
+    return finished[-2::-1]
+
+
+def within_whole(graph: CallGraph, whole_ns: float) -> CallGraph:
+    """Recursion and rounding can put a total above the whole, or an edge above its callee."""
+    nodes, callers = dict(graph.nodes), dict(graph.callers)
+    for function, cost in graph.nodes.items():
+        most = cost[3]
+        if not cost[2] <= most <= whole_ns:
+            most = max(min(most, whole_ns), cost[2])
+            nodes[function] = cost._replace(total_ns=most)
+        for edge in callers[function].values():
+            if edge[3] > most:
+                callers[function] = {
+                    caller: cost._replace(total_ns=min(cost.total_ns, most))
+                    for caller, cost in callers[function].items()
+                }
+                break
+    return CallGraph(nodes, callers, graph.estimates)

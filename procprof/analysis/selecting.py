@@ -1,0 +1,186 @@
+"""Apply the selectors to a profile, one thread kind and task prefix at a time."""
+
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from procprof.analysis import kinds, pair_filters, stack_filters
+from procprof.analysis.graphs import add_cost, add_graphs, graph_from_pairs, within_whole
+from procprof.analysis.patterns import NoMatchError, matching
+from procprof.model.callgraph import NOTHING, CallGraph
+from procprof.model.names import display_names, short_name
+from procprof.model.pairing import pairs_from_stacks
+from procprof.model.profile import BUILTIN_FILE, Clock, Function, Labels, Part, Profile, Stacks
+from procprof.model.selection import Selection
+
+Calls = CallGraph | Stacks
+
+
+@dataclass(frozen=True)
+class Piece:
+    """One part of a profile after the selectors. `stacks` has the chosen clock in `wall_ns`."""
+
+    labels: Labels
+    graph: CallGraph
+    stacks: Stacks | None
+
+
+@dataclass(frozen=True)
+class Selected:
+    """`whole_ns` is what 100% means. `busy_ns` is what it would mean with no pattern given.
+
+    `idle_ns` and `import_ns` are found whether or not they are set aside. `estimated` says that
+    a pattern made some figures estimates: those of `graph.estimates`.
+    """
+
+    profile: Profile
+    clock: Clock
+    pieces: Sequence[Piece]
+    focused: frozenset[int]
+    whole_ns: float
+    busy_ns: float
+    idle_ns: float
+    import_ns: float
+    estimated: bool
+
+    @property
+    def functions(self) -> Sequence[Function]:
+        return self.profile.functions
+
+    @property
+    def counted(self) -> bool:
+        return self.profile.counts == "calls"
+
+    @cached_property
+    def graph(self) -> CallGraph:
+        return within_whole(add_graphs([piece.graph for piece in self.pieces]), self.whole_ns)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return display_names(self.functions)
+
+
+def select(profile: Profile, role: str, selection: Selection, from_birth: bool = False) -> Selected:
+    """In a process recorded `from_birth`, imports are set aside as waits are."""
+    clock = selection.clock or profile.clocks[0]
+    if clock not in profile.clocks:
+        raise NoMatchError(
+            f"This profile has no {clock} clock. Leave out --clock, or record with --engine sample."
+        )
+    functions = profile.functions
+    focused, ignored, hidden = (
+        frozenset().union(*(matching(pattern, functions) for pattern in patterns))
+        for patterns in (selection.focus, selection.ignore, selection.hide)
+    )
+    without_waits = _wait_remover(profile, clock)
+    importing = kinds.import_system(functions) if from_birth else frozenset()
+    pieces, estimated = [], False
+    whole_ns = busy_ns = idle_ns = import_ns = 0.0
+    for part in _chosen_parts(profile, role, selection):
+        calls = _on_clock(part, profile, clock)
+        if not part.labels.prefix:
+            awake = without_waits(calls)
+            idle_ns += _whole_ns(calls) - _whole_ns(awake)
+            working = _without_imports(awake, importing, functions)
+            import_ns += _whole_ns(awake) - _whole_ns(working)
+            if not selection.idle:
+                calls = awake if selection.imports else working
+        busy_ns += _whole_ns(calls)
+        if isinstance(calls, Stacks):
+            calls = stack_filters.drop(calls, ignored)
+            calls = stack_filters.focus(calls, focused) if selection.focus else calls
+            calls = stack_filters.hide(calls, hidden)
+            graph = graph_from_pairs(pairs_from_stacks(calls), profile.counts == "calls")
+        else:
+            graph = pair_filters.drop(calls, ignored)
+            graph = pair_filters.focus(graph, focused) if selection.focus else graph
+            graph = pair_filters.hide(graph, hidden)
+            estimated |= graph is not calls and bool(graph.estimates)
+        if graph.nodes:
+            whole_ns += graph.whole_ns
+            pieces.append(Piece(part.labels, graph, calls if isinstance(calls, Stacks) else None))
+    return Selected(
+        profile, clock, pieces, focused, whole_ns, busy_ns, idle_ns, import_ns, estimated
+    )
+
+
+def _chosen_parts(profile: Profile, role: str, selection: Selection) -> list[Part]:
+    parts = [part for part in profile.parts if part.labels.role == role]
+    for label, wanted in (("thread", selection.thread), ("prefix", selection.prefix)):
+        if wanted:
+            known = {getattr(part.labels, label) for part in parts} - {""}
+            found = {wanted} & known or {name for name in known if fnmatchcase(name, wanted)}
+            if not found:
+                raise NoMatchError(_no_such_label(label, wanted, role, known))
+            parts = [part for part in parts if getattr(part.labels, label) in found]
+    return parts
+
+
+def _no_such_label(label: str, wanted: str, role: str, known: Set[str]) -> str:
+    from difflib import get_close_matches
+
+    what = "task prefix" if label == "prefix" else "thread kind"
+    if not known:
+        return f"The {role} profile records no {what}. Leave out --{label}."
+    nearest = ", ".join(get_close_matches(wanted, known, 8, 0))
+    return f'The {role} profile has no {what} "{wanted}". It has: {nearest}.'
+
+
+def _on_clock(part: Part, profile: Profile, clock: Clock) -> Calls:
+    if isinstance(part.calls, Stacks):
+        return replace(part.calls, wall_ns=part.calls.cpu_ns) if clock == "cpu" else part.calls
+    return graph_from_pairs(part.calls, profile.counts == "calls")
+
+
+def _whole_ns(calls: Calls) -> float:
+    return sum(calls.wall_ns) if isinstance(calls, Stacks) else calls.whole_ns
+
+
+def _wait_remover(profile: Profile, clock: Clock) -> Callable[[Calls], Calls]:
+    if clock == "cpu":
+        return lambda calls: calls
+    waits = kinds.waits(profile.functions)
+    sees_builtins = profile.counts == "calls" and any(
+        function.file == BUILTIN_FILE for function in profile.functions
+    )
+    callers = frozenset() if sees_builtins else kinds.waiting_callers(profile.functions)
+
+    def without_waits(calls: Calls) -> Calls:
+        if isinstance(calls, Stacks):
+            return stack_filters.without_waits(stack_filters.drop(calls, waits), callers)
+        return pair_filters.drop_self_time(pair_filters.drop(calls, waits), callers)
+
+    return without_waits
+
+
+def _without_imports(calls: Calls, importing: Set[int], functions: Sequence[Function]) -> Calls:
+    if not importing:
+        return calls
+    if isinstance(calls, Stacks):
+        return stack_filters.drop(calls, importing)
+    return pair_filters.drop(_bypassing_exec(calls, importing, functions), importing)
+
+
+def _bypassing_exec(
+    graph: CallGraph, importing: Set[int], functions: Sequence[Function]
+) -> CallGraph:
+    """`exec` runs imported modules and the script alike, and sharing it out would blur the two."""
+    execs = [f for f in graph.nodes if short_name(functions[f]) == "exec"]
+    hub = next((f for f in execs if not importing.isdisjoint(graph.callers[f])), None)
+    if hub is None:
+        return graph
+    nodes, callers = dict(graph.nodes), dict(graph.callers)
+    importer = max(importing & callers[hub].keys(), key=lambda f: callers[hub][f].calls)
+    callers[hub] = {f: edge for f, edge in callers[hub].items() if f not in importing}
+    nodes[hub] = NOTHING
+    for edge in callers[hub].values():
+        nodes[hub] = nodes[hub].plus(edge)
+    moved_ns = graph.nodes[hub].self_ns - nodes[hub].self_ns
+    nodes[importer] = nodes[importer].plus(NOTHING._replace(self_ns=moved_ns))
+    for function, edges in graph.callers.items():
+        module, _, file, _ = functions[function]
+        if hub in edges and not module.endswith("_main__") and not file.startswith("<string"):
+            rerouted = callers[function] = dict(callers[function])
+            add_cost(rerouted, importer, rerouted.pop(hub, NOTHING))
+    return CallGraph(nodes, callers, graph.estimates)

@@ -1,0 +1,63 @@
+"""Focus, drop and hide on whole stacks, where each is exact."""
+
+from collections.abc import Sequence, Set
+from dataclasses import replace
+
+from procprof.model.profile import NO_PARENT, Stacks
+
+
+def focus(stacks: Stacks, chosen: Set[int]) -> Stacks:
+    return _rebuilt(stacks, _under(stacks, chosen))
+
+
+def drop(stacks: Stacks, chosen: Set[int]) -> Stacks:
+    if chosen.isdisjoint(stacks.function):
+        return stacks
+    return _rebuilt(stacks, [not under for under in _under(stacks, chosen)])
+
+
+def hide(stacks: Stacks, chosen: Set[int]) -> Stacks:
+    """Callers take over self time. A frame with no caller to take it stays, holding that alone."""
+    if chosen.isdisjoint(stacks.function):
+        return stacks
+    return _rebuilt(stacks, [function not in chosen for function in stacks.function], True)
+
+
+def without_waits(stacks: Stacks, waiting: Set[int]) -> Stacks:
+    """Of the waiting functions' own time, only what they spent on a CPU."""
+    rows = zip(stacks.function, stacks.wall_ns, stacks.cpu_ns, strict=True)
+    return replace(stacks, wall_ns=[min(w, cpu) if f in waiting else w for f, w, cpu in rows])
+
+
+def _under(stacks: Stacks, chosen: Set[int]) -> list[bool]:
+    under: list[bool] = []
+    for parent, function in zip(stacks.parent, stacks.function, strict=True):
+        under.append(function in chosen or (parent != NO_PARENT and under[parent]))
+    return under
+
+
+def _rebuilt(stacks: Stacks, kept: Sequence[bool], hand_up: bool = False) -> Stacks:
+    """The kept rows, each under its nearest kept ancestor. Paths that become equal are joined."""
+    rows: dict[tuple[int, int], int] = {}
+    figures: list[list[int]] = []
+    nearest: list[int] = []
+
+    def add(row: int, *amounts: int) -> None:
+        if row == len(figures):
+            figures.append([0, 0, 0, 0])
+        figures[row] = [known + more for known, more in zip(figures[row], amounts, strict=True)]
+
+    columns = (stacks.count, stacks.resumes, stacks.wall_ns, stacks.cpu_ns)
+    for keep, parent, function, count, resumes, wall, cpu in zip(
+        kept, stacks.parent, stacks.function, *columns, strict=True
+    ):
+        above = NO_PARENT if parent == NO_PARENT else nearest[parent]
+        if keep:
+            above = rows.setdefault((above, function), len(rows))
+            add(above, count, resumes, wall, cpu)
+        elif hand_up and (wall or cpu):
+            heir = rows.setdefault((above, function), len(rows)) if above == NO_PARENT else above
+            add(heir, 0, 0, wall, cpu)
+        nearest.append(above)
+    sums = [[row[column] for row in figures] for column in range(4)]
+    return Stacks([parent for parent, _ in rows], [function for _, function in rows], *sums)

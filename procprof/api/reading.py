@@ -1,0 +1,175 @@
+"""Read a capture or other profile files. The methods mirror the reading commands."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from procprof.analysis.ranking import GROUPINGS, SORTS
+from procprof.analysis.trimming import Limits
+from procprof.analysis.views import View, views
+from procprof.api.arguments import limits_from, require_choice, require_range, selection_from
+from procprof.api.loading import newest_capture, open_source
+from procprof.api.results import Result
+from procprof.errors import CheckFailedError, ProcprofError
+from procprof.formats import layout
+from procprof.model.selection import Selection, Selectors
+from procprof.model.source import Source
+from procprof.render.notes import missing_data
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from procprof.render.picture import Picture
+
+
+def load(*sources: str | os.PathLike[str]) -> Capture:
+    """Open captures, bundles, pstats files, or directories or zips of them, as one.
+
+    With no source, open the newest capture under `./procprof-captures/`.
+    """
+    capture = Capture(*(sources or [newest_capture()]))
+    _ = capture.source  # so that a bad source fails here
+    return capture
+
+
+class Capture:
+    """Profiles on disk, read on first use.
+
+    Every method takes the selectors as keywords: `role`, `process`, `thread`, `prefix`, `focus`,
+    `ignore`, `hide`, `idle`, `imports` and `clock`.
+    """
+
+    def __init__(self, *sources: str | os.PathLike[str]) -> None:
+        self._paths = [Path(source).expanduser() for source in sources]
+
+    @property
+    def path(self) -> Path:
+        """The first source."""
+        return self._paths[0]
+
+    @cached_property
+    def source(self) -> Source:
+        """The loaded model, for procprof's own use. Its shape is not promised."""
+        return open_source(self._paths)
+
+    def _views(self, selectors: Selectors, having: str | None = None) -> Iterator[View]:
+        return views(self.source, selection_from(selectors), having)
+
+    def require_complete(self) -> None:
+        """Raise CheckFailedError if any process or file is missing, as `--strict` does."""
+        source = self.source
+        gaps = missing_data(source) or [
+            reason for role in source.roles for reason in source.role_profile(role).unreadable
+        ]
+        if gaps:
+            raise CheckFailedError(f"{gaps[0]} Leave out --strict to read what there is.")
+
+    def info(self, **selectors: Unpack[Selectors]) -> Result:
+        """Processes, versions, totals and warnings."""
+        from procprof.render.info import source_info
+
+        source, selection = self.source, selection_from(selectors)
+        processes = list(source.manifest.processes)
+        if selection == Selection() and not any(
+            source.role_profile(r).processes for r in source.roles
+        ):
+            return Result([source_info(source, [], processes)])
+        roles = list(views(source, selection))
+        if selection.process:
+            processes = list(roles[0].processes)
+        elif selection.role:
+            processes = source.serving(selection.role)
+        return Result([source_info(source, roles, processes)])
+
+    def top(
+        self,
+        *,
+        sort: str = "self",
+        limit: int = 20,
+        by: str | None = None,
+        **selectors: Unpack[Selectors],
+    ) -> Result:
+        """Functions by `self`, `total` or `calls`. A limit of 0 lists all.
+
+        `by` adds up the time by `prefix`, `module`, `package`, `process` or `thread`.
+        """
+        from procprof.render.top import top_functions, top_groups
+
+        require_choice("sort", sort, SORTS)
+        require_choice("by", by, GROUPINGS)
+        require_range("limit", limit, 0)
+        found = self._views(selectors)
+        if by:
+            if by == "prefix" and not selectors.get("role"):
+                found = iter(sorted(found, key=lambda view: not _has_tasks(view)))
+            return Result(top_groups(view, by, sort, limit) for view in found)
+        return Result(top_functions(view, sort, limit) for view in found)
+
+    def graph(
+        self,
+        *,
+        callers_of: str | None = None,
+        max_nodes: int = Limits.max_nodes,
+        node_threshold: float = Limits.node_threshold,
+        edge_threshold: float = Limits.edge_threshold,
+        **selectors: Unpack[Selectors],
+    ) -> Picture:
+        """The call graph of the first role that has a match. Thresholds are percentages."""
+        limits = limits_from(max_nodes, node_threshold, edge_threshold)
+        return _picture(next(self._views(selectors, callers_of)), limits, callers_of)
+
+    def save_graphs(
+        self,
+        *,
+        callers_of: str | None = None,
+        max_nodes: int = Limits.max_nodes,
+        node_threshold: float = Limits.node_threshold,
+        edge_threshold: float = Limits.edge_threshold,
+        **selectors: Unpack[Selectors],
+    ) -> list[Path]:
+        """Draw each role that has a match, as SVG and PNG, and return the paths.
+
+        They go in a capture's `graphs/` folder, or for other sources in the current directory.
+        """
+        limits = limits_from(max_nodes, node_threshold, edge_threshold)
+        directory = self.source.directory
+        folder = directory / layout.GRAPHS if directory else Path()
+        paths = []
+        for view in self._views(selectors, callers_of):
+            picture = _picture(view, limits, callers_of)
+            for suffix in (".svg", ".png"):
+                path = folder / (_file_stem(view, callers_of) + suffix)
+                if directory and (folder.is_symlink() or path.is_symlink()):
+                    raise ProcprofError(f"{path} leads out of the capture. Choose a file with -o.")
+                paths.append(picture.save(path))
+        return paths
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {', '.join(repr(str(path)) for path in self._paths)}>"
+
+    def _repr_html_(self) -> str:
+        return self.info()._repr_html_() + self.top(limit=5)._repr_html_()
+
+
+def _has_tasks(view: View) -> bool:
+    return any(piece.labels.prefix for piece in view.selected.pieces)
+
+
+def _picture(view: View, limits: Limits, callers_of: str | None) -> Picture:
+    from procprof.render.call_graph import draw_call_graph
+    from procprof.render.picture import Picture
+
+    return Picture(draw_call_graph(view, limits))
+
+
+def _file_stem(view: View, callers_of: str | None) -> str:
+    """Different selections get different files."""
+    words = [word for word in view.selection.arguments() if word not in ("--role", view.role)]
+    words = [word for word in words if word not in ("--focus", "--process", "--thread", "--prefix")]
+    words += ["callers-of", callers_of] if callers_of else []
+    return re.sub(r"[^\w.]+", "-", " ".join([view.role, *words]))[:80].strip("-.")

@@ -1,0 +1,35 @@
+"""The answer of a reading command, as text, HTML or the JSON of `--json`."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from procprof.render.answer import Answer
+from procprof.render.table import Table, table_html, table_text
+
+
+class Result:
+    """Shows every role that has a match. `to_dict()` is of the first of them."""
+
+    def __init__(self, answers: Iterable[Answer]) -> None:
+        self._later = iter(answers)
+        self._first = next(self._later)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(self._first.data)
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(w for table in self._tables for w in table.notes.warnings))
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        return [table for answer in (self._first, *self._later) for table in answer.tables]
+
+    def __str__(self) -> str:
+        return "\n\n".join(filter(None, map(table_text, self._tables)))
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return "".join(map(table_html, self._tables))

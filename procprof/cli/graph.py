@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from procprof.cli import reading
+from procprof.render.notes import missing_data
+from procprof.render.picture import picture_suffix
+
+
+@click.command(
+    epilog=reading.examples(
+        "graph",
+        "graph --focus transitions",
+        "graph --role worker --process representative -o worker.png",
+        "graph scheduler.pstat --callers-of decide_worker -o callers.svg",
+    )
+)
+@reading.sources_argument
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="One picture: .svg, .png, .dot or .mmd.",
+)
+@click.option("--callers-of", metavar="PATTERN", help="Draw the paths that lead to it.")
+@reading.picture_options
+@reading.selector_options
+def command(sources: tuple[str, ...], output: Path | None, strict: bool, **options: Any) -> None:
+    """Draw a call graph.
+
+    Without -o, each role that has a match is drawn as SVG and PNG, into the capture's graphs/
+    folder, or for other sources into the current directory.
+    """
+    if output:
+        picture_suffix(output)
+    capture = reading.opened(sources, strict)
+    if output:
+        picture = capture.graph(**options)
+        reading.print_paths([picture.save(output)])
+        if not options["role"] and len(capture.source.roles) > 1:
+            reading.say(f"Drew {picture.title}. Choose another role with --role.")
+        reading.warn(picture.warnings)
+    else:
+        reading.print_paths(capture.save_graphs(**options))
+        reading.warn([*missing_data(capture.source), *capture.source.manifest.warnings])

@@ -1,0 +1,149 @@
+"""What the reading commands share: the selectors, sources, and ways of printing."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from procprof.analysis.topics import TOPICS
+from procprof.analysis.trimming import Limits
+from procprof.api.arguments import MOST_NODES
+from procprof.api.reading import Capture, load
+from procprof.api.results import Result
+from procprof.model.capture import ROLES
+from procprof.model.profile import THREAD_KINDS
+from procprof.render.words import printable
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATTERN_HELP = (
+    "A SOURCE is a capture directory, a bundle's zip, a pstats file, or a directory or zip of "
+    "them; the default is the newest capture under ./procprof-captures/. A PATTERN is a name "
+    "(decide_worker, WorkerState.__hash__, distributed.comm.tcp:TCP.write), a glob, re:REGEX, "
+    f"or a topic: {', '.join(TOPICS)}."
+)
+
+
+def examples(*lines: str) -> str:
+    """A command's epilog."""
+    return f"{PATTERN_HELP}\n\n\b\nExamples:\n" + "".join(f"  procprof {line}\n" for line in lines)
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _pattern_option(name: str, text: str) -> Callable[[Any], Any]:
+    return click.option(name, metavar="PATTERN", multiple=True, help=text)
+
+
+sources_argument = click.argument(
+    "sources", nargs=-1, metavar="[SOURCE]...", type=click.Path(readable=False)
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+strict_option = click.option(
+    "--strict", is_flag=True, help="Exit with status 3 if any process or file is missing."
+)
+selector_options = together(
+    click.option("--role", type=click.Choice(ROLES), help="One role; else each that has a match."),
+    click.option(
+        "--process", metavar="NAME", help="One process; `representative` is the typical worker."
+    ),
+    click.option("--thread", type=click.Choice(THREAD_KINDS), help="One kind of thread."),
+    click.option("--prefix", metavar="TASK_PREFIX", help="One kind of task."),
+    _pattern_option("--focus", "Only what runs under it, rescaled to it."),
+    _pattern_option("--ignore", "Drop what runs under it."),
+    _pattern_option("--hide", "Drop the frame, but keep its callees."),
+    click.option("--idle", is_flag=True, help="Count idle waits and imports too."),
+    click.option("--imports", is_flag=True, help="Count the imports of `run` and `exec` too."),
+    click.option(
+        "--clock", type=click.Choice(["wall", "cpu"]), help="Where the engine records both."
+    ),
+    strict_option,
+)
+picture_options = together(
+    click.option(
+        "--max-nodes",
+        type=click.IntRange(1, MOST_NODES),
+        metavar="N",
+        default=Limits.max_nodes,
+        show_default=True,
+        help="The most functions to draw.",
+    ),
+    *(
+        click.option(
+            f"--{part}-threshold",
+            type=click.FloatRange(0, 100),
+            metavar="PERCENT",
+            default=default,
+            show_default=True,
+            help=f"Drop {part}s under this share.",
+        )
+        for part, default in (("node", Limits.node_threshold), ("edge", Limits.edge_threshold))
+    ),
+)
+
+
+def limit_option(default: int, what: str) -> Callable[[Any], Any]:
+    return click.option(
+        "--limit",
+        type=click.IntRange(0),
+        metavar="N",
+        default=default,
+        show_default=True,
+        help=f"How many {what} to list; 0 lists all.",
+    )
+
+
+def opened(sources: Sequence[str], strict: bool) -> Capture:
+    capture = load(*sources)
+    if not sources:
+        say(f"Reading {capture.path}")
+    if strict:
+        capture.require_complete()
+    return capture
+
+
+def say(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        say(f"Warning: {warning}")
+
+
+def print_text(text: str) -> None:
+    """Letters that the terminal's encoding lacks are escaped."""
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        text.encode(encoding)
+    except UnicodeEncodeError:
+        plain = text.translate(str.maketrans("·µ├└│─…±×", "|u|`|-.~x"))
+        text = plain.encode(encoding, "backslashreplace").decode(encoding)
+    click.echo(text)
+
+
+def print_paths(paths: Iterable[Path]) -> None:
+    print_text("\n".join(printable(str(path)) for path in paths))
+
+
+def show(result: Result, as_json: bool) -> None:
+    if as_json:
+        data = result.to_dict()
+        click.echo(json.dumps(data, indent=1))
+        warn(data["warnings"])
+        return
+    text = str(result)
+    print_text(text)
+    # On a terminal, what the table has just said need not be said again.
+    seen = " ".join(text.split()) if sys.stdout.isatty() and sys.stderr.isatty() else ""
+    warn(warning for warning in result.warnings if warning not in seen)

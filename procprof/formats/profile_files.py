@@ -1,0 +1,80 @@
+"""Recognise a single profile file by its contents, whatever it is called."""
+
+import re
+from pathlib import PurePosixPath
+
+from procprof.errors import DamagedFileError
+from procprof.formats.packed_json import unpack
+from procprof.formats.profile_json import profile_from_json
+from procprof.formats.pstats_reader import looks_like_pstats, profile_from_pstats, with_role
+from procprof.model.names import bare_name
+from procprof.model.profile import Profile
+
+_PROFILE_SUFFIX = re.compile(r"\.(pstats?|prof|profile|cprof|cprofile|stats)(\.gz)?$", re.I)
+_PRINTED_TABLE = re.compile(rb"\d function calls|ncalls +tottime")
+# Functions that run only in a role's own process, as opposed to on importing its module.
+_SIGNS_OF_ROLE = {
+    "scheduler": (
+        "distributed.scheduler",
+        {"heartbeat_worker", "handle_worker", "add_worker", "_transition", "transitions"},
+    ),
+    "worker": (
+        "distributed.worker",
+        {
+            "heartbeat",
+            "handle_stimulus",
+            "handle_scheduler",
+            "execute",
+            "apply_function",
+            "_run_task",
+        },
+    ),
+    "nanny": ("distributed.nanny", {"instantiate", "start_unsafe", "_on_worker_exit"}),
+    "client": (
+        "distributed.client",
+        {"_graph_to_futures", "_handle_report", "_heartbeat", "gather", "submit", "compute", "get"},
+    ),
+}
+
+
+def may_be_profile(name: str, start: bytes) -> bool:
+    """Whether a file among others is worth reading, and a warning if it cannot be read."""
+    return looks_like_pstats(start) or _PROFILE_SUFFIX.search(name) is not None
+
+
+def profile_from_file(name: str, data: bytes) -> Profile:
+    """The role comes from the contents, or else from the name."""
+    if not data:
+        raise DamagedFileError("it is empty")
+    if looks_like_pstats(data):
+        profile = profile_from_pstats(data)
+        return with_role(profile, _role(profile, name))
+    if _PRINTED_TABLE.search(data[:4096].replace(b"\0", b"")):
+        raise DamagedFileError(
+            "it is the text that print_stats prints, not a profile. Save a real one with "
+            "`python -m cProfile -o FILE` or `Profile.dump_stats(FILE)`"
+        )
+    raise DamagedFileError(
+        "it is of an unknown file type. Give a capture directory, a pstats file, "
+        "or a directory or zip of them"
+    )
+
+
+def profile_from_snapshot(data: bytes) -> Profile:
+    return profile_from_json(unpack(data).get("profile"))
+
+
+def process_name(file_name: str) -> str:
+    name = PurePosixPath(file_name).name
+    return _PROFILE_SUFFIX.sub("", name).removesuffix(".gz") or name
+
+
+def _role(profile: Profile, file_name: str) -> str:
+    ran = {(f.module, bare_name(f)) for f in profile.functions if f.module.startswith("distrib")}
+    seen = [
+        role
+        for role, (module, names) in _SIGNS_OF_ROLE.items()
+        if any((module, name) in ran for name in names)
+    ]
+    named = [role for role in _SIGNS_OF_ROLE if role in PurePosixPath(file_name).name.lower()]
+    return next(iter([role for role in seen if role in named] or seen or named), "process")

@@ -1,0 +1,154 @@
+"""Read the pstats files of cProfile, `profile`, pyinstrument and Python's sampler."""
+
+import re
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from procprof.errors import DamagedFileError
+from procprof.formats.module_names import module_of
+from procprof.formats.pstats_writer import PLACEHOLDER
+from procprof.formats.safe_marshal import load_marshalled
+from procprof.model.names import split_builtin
+from procprof.model.profile import (
+    BUILTIN_FILE,
+    NANOSECONDS,
+    Costs,
+    Counts,
+    Function,
+    Labels,
+    Pairs,
+    Part,
+    Profile,
+)
+
+Key = tuple[str, int, str]
+Figures = tuple[float, float, float, float]
+
+_START = re.compile(rb"[{\xfb](?:[)\xa9][\x01\x03]|[(\xa8]|0$)")
+_SAMPLED = ("__sampled__",)
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_QUALIFIED = re.compile(r"\w+\.[\w<]")
+_BUILTIN_FILES = (BUILTIN_FILE, "", "<built-in>")
+
+
+def looks_like_pstats(data: bytes) -> bool:
+    return _START.match(data) is not None
+
+
+def profile_from_pstats(data: bytes, role: str = "process") -> Profile:
+    table = load_marshalled(data)
+    try:
+        sampled = table.pop(_SAMPLED, None) is not None
+        table.pop(PLACEHOLDER, None)
+        if not table:
+            raise DamagedFileError("it is empty: no function was recorded")
+        return _profile(table, sampled, role)
+    except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as error:
+        raise DamagedFileError("it is damaged: its entries are not those of a profile") from error
+
+
+def with_role(profile: Profile, role: str) -> Profile:
+    parts = [Part(part.labels._replace(role=role), part.calls) for part in profile.parts]
+    return replace(profile, parts=parts)
+
+
+def _profile(table: dict[Key, Any], sampled: bool, role: str) -> Profile:
+    places = _Places(_first_lines(table) if sampled else {})
+    totals: dict[int, Figures] = {}
+    edges: dict[tuple[int, int], Figures] = {}
+    for key, (primitive, calls, self_time, total_time, callers) in table.items():
+        callee = places[key]
+        figures = (calls + 0, primitive + 0, self_time + 0.0, total_time + 0.0)
+        _add(totals, callee, figures)
+        if callers and type(next(iter(callers.values()))) is not tuple:
+            callers = _shared_by_count(callers, figures)
+        for caller, (calls, primitive, self_time, total_time) in callers.items():
+            edge = (calls + 0, primitive + 0, self_time + 0.0, total_time + 0.0)
+            _add(edges, (places[caller], callee), edge)
+
+    counts: Counts = "samples" if sampled else "calls"
+    if any(figures[0] < 0 for figures in totals.values()):
+        counts = "unknown"
+    functions = list(places.functions)
+    pairs = Pairs(
+        array("Q", totals),
+        _costs(totals.values()),
+        array("Q", [caller for caller, _ in edges]),
+        array("Q", [callee for _, callee in edges]),
+        _costs(edges.values()),
+    )
+    return Profile(
+        engine={"calls": "cprofile", "samples": "sample", "unknown": "pyinstrument"}[counts],
+        functions=functions,
+        parts=[Part(Labels(role), pairs)],
+        counts=counts,
+        qualified=any(f.file != BUILTIN_FILE and _QUALIFIED.match(f.name) for f in functions),
+    )
+
+
+class _Places(dict[Key, int]):
+    """The position of each key's function. Several keys may name one function."""
+
+    def __init__(self, first_lines: dict[tuple[str, str], int]) -> None:
+        self.functions: dict[Function, int] = {}
+        self._first_lines = first_lines
+
+    def __missing__(self, key: Key) -> int:
+        file, line, name = key
+        function = _function(file, self._first_lines.get((file, name), line), name)
+        place = self[key] = self.functions.setdefault(function, len(self.functions))
+        return place
+
+
+@lru_cache(maxsize=65536)
+def _function(file: str, line: int | None, name: str) -> Function:
+    """Cached, so that a heap of files shares its functions."""
+    if type(name) is not str or not isinstance(line, int | None):
+        raise TypeError(name)
+    if file in _BUILTIN_FILES:
+        name = _ADDRESS.sub("", name)
+        return Function(split_builtin(name)[0], name, BUILTIN_FILE, 0)
+    return Function(module_of(file), name, file, max(line or 0, 0))
+
+
+def _first_lines(keys: Iterable[Key]) -> dict[tuple[str, str], int]:
+    """The sampler has a key for each line of a function that it saw running."""
+    lines: dict[tuple[str, str], int] = {}
+    for file, line, name in keys:
+        lines[file, name] = min(line or 0, lines.get((file, name), line or 0))
+    return lines
+
+
+def _shared_by_count(callers: dict[Key, int], figures: Figures) -> dict[Key, Figures]:
+    """`profile` and the sampler keep only a count for each caller."""
+    _, primitive, self_time, total_time = figures
+    whole = sum(callers.values()) or 1
+    return {
+        caller: (
+            count,
+            primitive * count / whole,
+            self_time * count / whole,
+            total_time * count / whole,
+        )
+        for caller, count in callers.items()
+    }
+
+
+def _add(sums: dict[Any, Figures], key: Any, figures: Figures) -> None:
+    known = sums.setdefault(key, figures)
+    if known is not figures:
+        a, b, c, d = figures
+        sums[key] = (known[0] + a, known[1] + b, known[2] + c, known[3] + d)
+
+
+def _costs(rows: Iterable[Figures]) -> Costs:
+    columns: Sequence[Sequence[float]] = list(zip(*rows, strict=True)) or [()] * 4
+    return Costs(
+        *(
+            array("Q", [0 if figure < 0 else round(figure * unit) for figure in column])
+            for column, unit in zip(columns, (1, 1, NANOSECONDS, NANOSECONDS), strict=True)
+        )
+    )

@@ -1,0 +1,48 @@
+"""What a reading command has to say, for people and for programs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from procprof.analysis.selecting import Selected
+from procprof.analysis.views import View
+from procprof.model.names import short_name
+from procprof.model.profile import NANOSECONDS, Function
+from procprof.render.notes import Notes
+from procprof.render.table import Table
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`data` is the command's JSON."""
+
+    tables: Sequence[Table]
+    data: Mapping[str, Any]
+
+
+def view_data(view: View, notes: Notes) -> dict[str, Any]:
+    """The fields that every command's JSON has."""
+    selected = view.selected
+    return {
+        "role": view.role,
+        "process": view.processes[0].name if view.selection.process else None,
+        "seconds": selected.whole_ns / NANOSECONDS,
+        "idle_seconds": selected.idle_ns / NANOSECONDS,
+        "import_seconds": selected.import_ns / NANOSECONDS,
+        "clock": selected.clock,
+        "estimated": selected.estimated,
+        "warnings": list(notes.warnings),
+    }
+
+
+def function_data(function: Function) -> dict[str, Any]:
+    module, _, file, line = function
+    return {"name": short_name(function), "module": module, "file": file, "line": line}
+
+
+def calls_data(selected: Selected, calls: float) -> int | None:
+    return round(calls) if selected.counted else None
+
+
+def estimate_mark(selected: Selected, function: int) -> str:
+    return "~" if function in selected.graph.estimates else ""

@@ -1,0 +1,111 @@
+"""A call graph as a drawing: colour for total time, type size for self time, width for calls' time."""
+
+from collections.abc import Set
+from dataclasses import replace
+from itertools import pairwise
+from math import sqrt
+
+from procprof.analysis.kinds import is_event_loop
+from procprof.analysis.selecting import Selected
+from procprof.analysis.trimming import Edge, Limits, Trimmed, trim
+from procprof.analysis.views import View
+from procprof.render.answer import estimate_mark
+from procprof.render.drawing import Arrow, Box, Drawing, blend
+from procprof.render.notes import notes_for
+from procprof.render.words import duration, percent, plural
+
+# Positions are square roots of shares, since most boxes have a few percent.
+FILLS = ((0.05, "#f6f8fa"), (0.2, "#fff6d6"), (0.38, "#ffdf9e"), (0.62, "#ffb982"), (1, "#ff8f78"))
+LINES = ((0.05, "#9aa4af"), (0.2, "#bfa868"), (0.38, "#dc9a35"), (0.62, "#dd6f28"), (1, "#cf4426"))
+HOT = "#b3170f"
+SMALLEST, LARGEST = 15, 26
+
+
+def draw_call_graph(
+    view: View, limits: Limits | None = None, pinned: Set[int] = frozenset()
+) -> Drawing:
+    selected, limits = view.selected, limits or Limits()
+    trimmed = trim(selected, limits, pinned)
+    most_self_ns = max((cost.self_ns for cost in trimmed.nodes.values()), default=0)
+    hot_edges = set(pairwise(trimmed.hot_path))
+    notes = notes_for(view)
+    return Drawing(
+        replace(notes, remarks=(*notes.remarks, *_legend(trimmed, limits))),
+        [_box(selected, trimmed, function, most_self_ns) for function in trimmed.nodes],
+        [_arrow(selected, edge, (edge.caller, edge.callee) in hot_edges) for edge in trimmed.edges],
+    )
+
+
+def heat(ns: float, whole_ns: float) -> float:
+    return sqrt(min(abs(ns) / whole_ns, 1)) if whole_ns else 0
+
+
+def box_name(selected: Selected, function: int) -> tuple[str, str]:
+    """The name, and the line above it."""
+    if is_event_loop(selected.functions[function]):
+        return "event loop", "asyncio _run_once"
+    return selected.names[function], selected.functions[function].module
+
+
+def _box(selected: Selected, trimmed: Trimmed, function: int, most_self_ns: float) -> Box:
+    cost, whole_ns = trimmed.nodes[function], trimmed.whole_ns
+    mark = estimate_mark(selected, function)
+    figures = [
+        f"{mark}{percent(cost.total_ns, whole_ns)} · {duration(cost.total_ns)}",
+        f"self {percent(cost.self_ns, whole_ns)} · {duration(cost.self_ns)}",
+    ]
+    if selected.counted:
+        figures.append(plural(cost.calls, "call"))
+    module, _, _, line = selected.functions[function]
+    place = f"{module}, line {line}" if line else module
+    warmth, hot = heat(cost.total_ns, whole_ns), function in trimmed.hot_path
+    return Box(
+        function,
+        *box_name(selected, function),
+        figures,
+        tooltip=f"{selected.names[function]} ({place}): total {', '.join(figures)}",
+        size=SMALLEST + (LARGEST - SMALLEST) * (cost.self_ns / most_self_ns if most_self_ns else 0),
+        fill=blend(FILLS, warmth),
+        border=HOT if hot else blend(LINES, warmth),
+        hot=hot,
+    )
+
+
+def _arrow(selected: Selected, edge: Edge, hot: bool) -> Arrow:
+    total_ns, whole_ns = edge.cost.total_ns, selected.whole_ns
+    calls = f", {plural(edge.cost.calls, 'call')}" if selected.counted else ""
+    ends = f"{selected.names[edge.caller]} to {selected.names[edge.callee]}"
+    is_all = total_ns > 0.98 * selected.graph.nodes[edge.callee].total_ns
+    warmth = heat(total_ns, whole_ns)
+    return Arrow(
+        edge.caller,
+        edge.callee,
+        label="" if is_all else percent(total_ns, whole_ns),
+        tooltip=f"{ends}: {duration(total_ns)}{calls}",
+        width=0.7 + 6 * warmth + hot,
+        colour=HOT if hot else blend(LINES, warmth),
+        dotted=edge.bridged,
+        hot=hot,
+    )
+
+
+def _legend(trimmed: Trimmed, limits: Limits) -> list[str]:
+    if not trimmed.nodes:
+        return ["Nothing ran in this selection."]
+    shown = f"Showing {len(trimmed.nodes):,} of {plural(trimmed.functions, 'function')}."
+    dropped = []
+    if len(trimmed.nodes) < trimmed.functions:
+        full = len(trimmed.nodes) == limits.max_nodes
+        dropped.append(
+            f"functions under {limits.node_threshold:g}%"
+            + (" and the least telling others" if full else "")
+        )
+    if trimmed.dropped_edges:
+        dropped.append(plural(trimmed.dropped_edges, "light edge"))
+    if trimmed.plumbing_ns:
+        share = percent(trimmed.plumbing_ns, trimmed.whole_ns)
+        dropped.append(f"asyncio and tornado plumbing (self {share})")
+    key = "Warmer: more total time. Larger name: more self time. Dark red: the hottest path."
+    if any(edge.bridged for edge in trimmed.edges):
+        key += " Dotted: through dropped functions."
+    return [shown + (f" Dropped: {'; '.join(dropped)}." if dropped else ""), key]

@@ -1,0 +1,95 @@
+"""A drawing in Graphviz's DOT language."""
+
+import re
+from html import escape
+from textwrap import wrap
+
+from procprof.render.drawing import Arrow, Box, Drawing
+from procprof.render.words import printable, shortened
+
+FONT = "Roboto"
+INK, GREY, ALERT = "#1f2328", "#505861", "#b3170f"
+LINE_LETTERS = 20
+LONGEST_NAME = 70
+LEGEND_LETTERS = 125
+
+
+def dot_source(drawing: Drawing) -> str:
+    lines = [
+        "digraph profile {",
+        f'graph [fontname="{FONT}", bgcolor="white", pad=0.25, nodesep=0.14, ranksep=0.2, '
+        f'labelloc=t, labeljust=l, tooltip=" ", label=<{_legend(drawing)}>];',
+        f'node [fontname="{FONT}", fontcolor="{INK}", shape=box, style="filled,rounded", '
+        'margin="0.08,0.04"];',
+        f'edge [fontname="{FONT}", fontcolor="{GREY}", fontsize=13];',
+        *map(_node, drawing.boxes),
+        *map(_edge, drawing.arrows),
+        "}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _text(text: str) -> str:
+    """Graphviz expands backslash sequences even in its HTML labels, and trips on `]` alone."""
+    return escape(printable(text)).replace("\\", "\\\\").replace("]", "&#93;") or " "
+
+
+def _quoted(text: str) -> str:
+    """A tooltip is expanded twice, so it gets a look-alike for the backslash."""
+    return '"{}"'.format(escape(shortened(printable(text), 400)).replace("\\", "⧵"))
+
+
+def _row(text: str, size: float, colour: str = INK, bold: bool = False, side: str = "") -> str:
+    content = f"<b>{_text(text)}</b>" if bold else _text(text)
+    align = f' align="{side}"' if side else ""
+    return (
+        f'<tr><td{align}><font point-size="{size:.0f}" color="{colour}">{content}</font></td></tr>'
+    )
+
+
+def _table(rows: list[str], spacing: int = 0) -> str:
+    return f'<table border="0" cellspacing="{spacing}" cellpadding="0">{"".join(rows)}</table>'
+
+
+def _legend(drawing: Drawing) -> str:
+    """Larger on a larger picture, which is shown at a smaller scale."""
+    notes, size = drawing.notes, min(14 + len(drawing.boxes) / 8, 26)
+    rows = [_row(shortened(notes.title, 70), 1.9 * size, bold=True, side="left")]
+    paragraphs = [(notes.subtitle, INK), *((alert, ALERT) for alert in notes.alerts)]
+    paragraphs += [(remark, GREY if rank else INK) for rank, remark in enumerate(notes.remarks)]
+    for paragraph, colour in paragraphs:
+        for line in wrap(shortened(paragraph, 600), LEGEND_LETTERS, break_on_hyphens=False):
+            rows.append(_row(line, size, colour, side="left"))
+    return _table([*rows, _row(" ", size / 2)], spacing=2)
+
+
+def _name_lines(name: str) -> list[str]:
+    """A long name breaks after its class, which keeps boxes, and so the picture, narrow."""
+    name = shortened(name.replace(".<locals>.", "."), LONGEST_NAME)
+    owner = re.fullmatch(r"([\w.]+\.)([\w<>:]+)", name)
+    return [owner[1], owner[2]] if owner and len(name) > LINE_LETTERS else [name]
+
+
+def _node(box: Box) -> str:
+    rows = [_row(shortened(box.module, 34), 11, GREY)]
+    rows += [_row(line, box.size, bold=True) for line in _name_lines(box.name)]
+    rows += [_row(line, 12 if rank else 15) for rank, line in enumerate(box.figures)]
+    return (
+        f"n{box.id} [label=<{_table(rows)}>, tooltip={_quoted(box.tooltip)}, "
+        f'fillcolor="{box.fill}", color="{box.border}", penwidth={3 if box.hot else 1.2}];'
+    )
+
+
+def _edge(arrow: Arrow) -> str:
+    settings = [
+        f'color="{arrow.colour}"',
+        f"penwidth={arrow.width:.1f}",
+        f"arrowsize={min(0.5 + arrow.width / 12, 0.9):.1f}",
+        f"weight={50 if arrow.hot else round(arrow.width**2)}",
+        f"tooltip={_quoted(arrow.tooltip)}",
+    ]
+    if arrow.label:
+        settings.append(f"label={_quoted('  ' + arrow.label)}")
+    if arrow.dotted:
+        settings.append('style="dashed"' if arrow.width > 3 else 'style="dotted"')
+    return f"n{arrow.tail} -> n{arrow.head} [{', '.join(settings)}];"

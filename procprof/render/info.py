@@ -1,0 +1,126 @@
+"""What a source holds: its processes, versions, totals and warnings."""
+
+import time
+from typing import Any
+
+from procprof.analysis.views import View
+from procprof.model.capture import Process
+from procprof.model.profile import NANOSECONDS
+from procprof.model.source import Source
+from procprof.render.answer import Answer, calls_data
+from procprof.render.notes import Notes, missing_data, shared_loops, versions
+from procprof.render.table import Table
+from procprof.render.words import UNKNOWN, count, duration, plural, seconds
+
+
+def source_info(source: Source, roles: list[View], processes: list[Process]) -> Answer:
+    manifest, window = source.manifest, source.window()
+    unreadable = [reason for view in roles for reason in view.unreadable]
+    alerts = tuple(dict.fromkeys((*missing_data(source), *unreadable, *shared_loops(processes))))
+    facts = [manifest.state, manifest.engine]
+    if manifest.started is not None:
+        facts.append(time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(max(manifest.started, 0))))
+    if window is not None:
+        facts.append(f"{duration(window * NANOSECONDS)} window")
+    if manifest.tasks is not None:
+        facts.append(plural(manifest.tasks, "task"))
+    notes = Notes(source.name, " · ".join(facts), alerts, warnings=(*alerts, *manifest.warnings))
+    tables = [_role_table(notes, roles), _process_table(source, processes)]
+    if manifest.settings:
+        heading = Notes("Dask settings that differ from the defaults")
+        tables.append(Table(heading, (), "<<", sorted(manifest.settings.items())))
+    data = {
+        "state": manifest.state,
+        "engine": manifest.engine,
+        "started": manifest.started,
+        "seconds": window,
+        "tasks": manifest.tasks,
+        "cpu_seconds": None,
+        "peak_memory_bytes": None,
+        "roles": [_role_data(view) for view in roles],
+        "processes": [_process_data(source, process) for process in processes],
+        "settings": dict(manifest.settings),
+        "warnings": list(notes.warnings),
+    }
+    return Answer(tables, data)
+
+
+def _calls(view: View) -> int | None:
+    return calls_data(view.selected, sum(c.calls for c in view.selected.graph.nodes.values()))
+
+
+def _role_table(notes: Notes, roles: list[View]) -> Table:
+    imports = any(view.selected.import_ns for view in roles)
+    rows = [
+        [
+            view.role,
+            count(len(view.processes)),
+            seconds(view.selected.whole_ns),
+            seconds(view.selected.idle_ns),
+            *([seconds(view.selected.import_ns)] if imports else []),
+            count(len(view.selected.graph.nodes)),
+            count(_calls(view)),
+        ]
+        for view in roles
+    ]
+    busy = (
+        "selected s"
+        if any(v.selected.whole_ns != v.selected.busy_ns or v.selection.idle for v in roles)
+        else "busy s"
+    )
+    header = ["role", "processes", busy, "idle s", *["imports s"] * imports, "functions", "calls"]
+    return Table(notes, header, "<".ljust(len(header), ">"), rows)
+
+
+def _role_data(view: View) -> dict[str, Any]:
+    return {
+        "role": view.role,
+        "processes": len(view.processes),
+        "seconds": view.selected.whole_ns / NANOSECONDS,
+        "idle_seconds": view.selected.idle_ns / NANOSECONDS,
+        "import_seconds": view.selected.import_ns / NANOSECONDS,
+        "calls": _calls(view),
+    }
+
+
+def _process_table(source: Source, processes: list[Process]) -> Table:
+    """Columns that no process has a value for, as with plain pstats files, are left out."""
+    header = ["process", "role", "status", "host", "pid", "threads", "window", "versions"]
+    rows = []
+    for process in processes:
+        window = None if process.status == "lost" else source.window(process)
+        rows.append(
+            [
+                process.name,
+                ", ".join(process.roles or (process.role,)),
+                process.status,
+                process.host,
+                str(process.pid or ""),
+                str(process.threads or ""),
+                "" if window is None else duration(window * NANOSECONDS),
+                ", ".join(versions([process])),
+            ]
+        )
+    used = [column for column in range(len(header)) if any(row[column] for row in rows)]
+    return Table(
+        Notes(""),
+        [header[column] for column in used],
+        "".join("<<<<>>><"[column] for column in used),
+        [[row[column] or UNKNOWN for column in used] for row in rows],
+    )
+
+
+def _process_data(source: Source, process: Process) -> dict[str, Any]:
+    return {
+        "role": process.role,
+        "roles": list(process.roles or (process.role,)),
+        "name": process.name,
+        "key": process.key,
+        "status": process.status,
+        "reason": process.reason,
+        "host": process.host,
+        "pid": process.pid,
+        "threads": process.threads,
+        "seconds": None if process.status == "lost" else source.window(process),
+        "versions": dict(process.versions),
+    }
