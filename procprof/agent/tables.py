@@ -36,7 +36,7 @@ class ProfileTables:
             )
 
     def add_stacks(self, label: Label, prefix: str, rows: Sequence[Sequence[int]]) -> None:
-        """Each row has the figures of STACKS. Its function is a `position`; a root's parent is -1."""
+        """Rows have the figures of STACKS. A function is a `position`; a root's parent is -1."""
         if rows:
             self._add_part(label, prefix, stacks=_columns(STACKS, rows))
 

@@ -32,7 +32,7 @@ class Engine(Protocol):
         """Runs once, on the recording's thread."""
 
     def restore(self) -> None:
-        """Undo what only the starting thread can. Runs there, just before or some time after `stop`."""
+        """Undo what only the starting thread can. Runs there, before or after `stop`."""
 
     def abandon(self) -> None:
         """Unhook a forked child, in which no other thread is left. Its data is not wanted."""

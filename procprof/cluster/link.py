@@ -1,0 +1,381 @@
+"""One capture on one cluster, from the owner's side: start, follow, collect, release."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Executor
+from typing import Any
+
+from procprof.agent.replies import Reply
+from procprof.cluster import shipping
+from procprof.cluster.connection import CallError, Connection
+from procprof.cluster.fan_out import FanOut
+from procprof.cluster.member import Member
+from procprof.cluster.options import Options
+from procprof.cluster.preflight import check_cluster, explain_busy
+from procprof.cluster.sink import Sink
+from procprof.errors import ProcprofError
+
+POLL_SECONDS = 2.0
+GRACE_SECONDS = 10.0
+START_SECONDS = 8.0
+# A retired worker leaves the scheduler's list a moment before it begins to close.
+RETIRE_SECONDS = 3.0
+RELEASE_SECONDS = 5.0
+DIED = "it died during the capture"
+
+
+class Link:
+    """Runs on one event loop. `ended` is set when the cluster's side asks for the collection."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        plan: dict[str, Any],
+        options: Options,
+        sink: Sink,
+        writing: Executor,
+    ) -> None:
+        self.connection = connection
+        self.members: dict[str, Member] = {}
+        self.scheduler = Member(connection.scheduler_id, "scheduler", "scheduler", "")
+        self.ended = asyncio.Event()
+        self.closing = False
+        self.deadline: float | None = None
+        self.failure: ProcprofError | None = None
+        self._plan, self._options, self._sink, self._writing = plan, options, sink, writing
+        self._fan_out = FanOut()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._lifeline: Any = None
+        self._cut_off = False
+        self._collecting = False
+        self._saved = 0
+        self._reading = asyncio.Lock()
+        self._checkpoints: asyncio.Task[None] | None = None
+        self._start_request = {"op": "start", "plan": plan, "package": shipping.package()}
+
+    async def start(self) -> None:
+        """Returns when the profilers are on, or when those that are not have been waited for."""
+        await check_cluster(self.connection, self._options)
+        request = self._start_request | {
+            "entry": shipping.entry(),
+            "joining_plugin": shipping.joining_plugin(self._start_request),
+        }
+        asked = time.time()
+        try:
+            call = self.connection.run_on_scheduler(request)
+            header, _ = await asyncio.wait_for(call, self._options.patience)
+        except CallError as error:
+            raise ProcprofError(f"The scheduler cannot be profiled: {error}.") from error
+        except asyncio.TimeoutError:
+            raise ProcprofError(
+                f"The scheduler did not answer in {self._options.patience:g} s. Raise --timeout."
+            ) from None
+        if "busy" in header:
+            raise ProcprofError(explain_busy(header["busy"]))
+        self.scheduler.trace_available = header["trace_available"]
+        await self._take_over(header, asked)
+        if header["held"]:
+            await self._warn("The cluster still holds an earlier capture: `procprof recover` it")
+        for member in self.members.values():
+            member.start = member.start or self._spawn(self._start_member(member))
+        pending = {member.start for member in self.members.values() if member.start}
+        while pending:
+            wait = min(START_SECONDS, self._options.patience)
+            done, pending = await asyncio.wait(
+                pending, timeout=wait, return_when=asyncio.FIRST_COMPLETED
+            )
+            if not done:
+                break
+        if self._options.checkpoint:
+            self._checkpoints = self._spawn(self._take_checkpoints())
+
+    async def adopt(self, held: dict[str, Any]) -> None:
+        """Become the owner of a capture whose data the scheduler holds."""
+        self._collecting = True
+        await self._take_over(held, asked=0)
+
+    async def _take_over(self, header: dict[str, Any], asked: float) -> None:
+        self._lifeline = await self.connection.dial()
+        await self._lifeline.write({"op": "procprof", "request": self._request("own")})
+        await self._note_process(self.scheduler, asked, header)
+        for entry in header["roster"]:
+            await self._enrol(entry)
+        self._spawn(self._follow())
+        self._spawn(self._watch_lifeline())
+
+    def _request(self, operation: str, **fields: object) -> dict[str, Any]:
+        return {"op": operation, "capture": self._plan["id"], **fields}
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+        return task
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if error is not None:
+            known = isinstance(error, ProcprofError)
+            self.failure = self.failure or ProcprofError(
+                str(error) if known else f"The capture failed: {error!r}. Try `procprof recover`."
+            )
+            self.ended.set()
+
+    async def _write(self, method: Callable[..., None], *arguments: object) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._writing, method, *arguments)
+
+    async def _warn(self, text: str) -> None:
+        await self._write(self._sink.warn, text)
+
+    async def _enrol(self, entry: dict[str, Any]) -> Member:
+        if entry["member"] not in self.members:
+            member = Member(entry["member"], entry["role"], entry["name"], entry["address"])
+            self.members[member.id] = member
+            if entry.get("left"):
+                member.left_at = time.monotonic() - RETIRE_SECONDS
+                member.gone.set()
+            process = {"role": member.role, "name": member.name, "addresses": [member.address]}
+            await self._write(self._sink.expect, member.id, process)
+        return self.members[entry["member"]]
+
+    async def _note_process(self, member: Member, asked: float, header: dict[str, Any]) -> None:
+        if "process" in header:
+            member.process_id = header["process"]["id"]
+            await self._write(self._sink.expect, member.id, header["process"])
+        if asked and member.note_clock(asked, header):
+            await self._write(self._sink.set_clock_offset, member.id, member.clock_offset)
+
+    async def _call(self, member: Member, request: dict[str, Any], timeout: float | None) -> Reply:
+        """Saves any snapshot in the reply. Raises CallError with the reason for a failure."""
+
+        async def call() -> Reply:
+            asked = time.time()
+            if member is self.scheduler:
+                header, payload = await self.connection.ask_agent(request)
+            else:
+                header, payload = await _unless(
+                    member.gone, self.connection.run_on(member.address, request)
+                )
+            await self._note_process(member, asked, header)
+            if payload:
+                await self._write(self._sink.store, member.id, payload)
+            return header, payload
+
+        try:
+            return await self._fan_out.run(call, timeout)
+        except asyncio.TimeoutError:
+            member.silent = True
+            raise CallError(f"it did not answer within {self._options.patience:g} s") from None
+
+    async def _start_member(self, member: Member) -> None:
+        try:
+            header, _ = await self._call(member, self._start_request | {"member": member.id}, None)
+            member.trace_available = header.get("trace_available", False)
+        except CallError as error:
+            if not member.gone.is_set():
+                member.refused = True
+                await self._write(self._sink.explain, member.id, str(error))
+
+    async def _watch_lifeline(self) -> None:
+        with contextlib.suppress(Exception):
+            await self._lifeline.read()
+        self._cut_off = True
+        self.ended.set()
+
+    async def _follow(self) -> None:
+        with contextlib.suppress(CallError):
+            while await self._poll(POLL_SECONDS):
+                await self._write(self._sink.flush)
+        self._cut_off = True
+        self.ended.set()
+
+    async def _poll(self, wait: float) -> dict[str, Any] | None:
+        lease = self._plan["lease"]
+        if self.deadline is not None and not self._collecting:
+            lease = min(lease, max(0.0, self.deadline - time.monotonic()) + GRACE_SECONDS)
+        request = self._request("poll", saved=self._saved, wait=wait, lease=lease)
+        asked = time.time()
+        header, payload = await self.connection.ask_agent(request)
+        if header.get("absent"):
+            return None
+        await self._note_process(self.scheduler, asked, header)
+        async with self._reading:
+            position = 0
+            for message in header["messages"]:
+                data = payload[position : position + message["bytes"]]
+                position += message["bytes"]
+                if message["number"] > self._saved:
+                    await self._read_message(message, data)
+                    self._saved = message["number"]
+            await self._write(self._sink.count_tasks, self._task_source(header), header["tasks"])
+        return header
+
+    def _task_source(self, header: dict[str, Any]) -> str:
+        return f"{self.scheduler.id} {header['started']}"
+
+    async def _read_message(self, message: dict[str, Any], data: bytes) -> None:
+        kind = message["kind"]
+        member = self.members.get(message.get("member", ""))
+        if kind == "joined":
+            member = await self._enrol(message)
+            if member.start is None and not self._collecting:
+                member.start = self._spawn(self._start_member(member))
+        elif kind in ("stop", "closing", "abandoned"):
+            self.closing |= kind == "closing"
+            if kind == "abandoned":
+                await self._warn(f"The cluster stopped profiling by itself: {message['reason']}")
+            self.ended.set()
+        elif member is not None:
+            member.note_departure()
+            if kind == "snapshot":
+                if data:
+                    await self._write(self._sink.store, member.id, data)
+                member.handed_in.set()
+            elif kind == "leaving":
+                member.leaving = True
+                await self._use_scheduler_clock(member, message["ahead_of_scheduler"])
+            elif not (member.refused or member.leaving):
+                await self._write(self._sink.explain, member.id, DIED)
+
+    async def _use_scheduler_clock(self, member: Member, ahead: float) -> None:
+        """For a worker that left before any round trip. One way is good to about a second."""
+        if member.process_id == "":
+            offset = self.scheduler.clock_offset - (ahead if abs(ahead) > 1 else 0)
+            await self._write(self._sink.set_clock_offset, member.id, offset)
+
+    async def _take_checkpoints(self) -> None:
+        busy: dict[str, asyncio.Task[None]] = {}
+        while True:
+            await asyncio.sleep(self._options.checkpoint)
+            one_per_process = {
+                member.process_id: member
+                for member in (*self.members.values(), self.scheduler)
+                if member.process_id and not member.gone.is_set()
+            }
+            busy = {process: task for process, task in busy.items() if not task.done()}
+            for process in one_per_process.keys() - busy.keys():
+                busy[process] = self._spawn(self._checkpoint(one_per_process[process]))
+
+    async def _checkpoint(self, member: Member) -> None:
+        with contextlib.suppress(CallError):
+            await self._call(member, self._request("checkpoint"), None)
+            await self._write(self._sink.flush)
+
+    async def collect(self) -> None:
+        """Stops every profiler and saves each process as it arrives."""
+        self._collecting = True
+        if self._checkpoints:
+            self._checkpoints.cancel()
+        # The rest of the time is for writing the capture out.
+        patience = self._options.patience - min(1.5, self._options.patience / 5)
+        deadline = time.monotonic() + patience
+        try:
+            if self._cut_off:
+                await self._reconnect()
+            header, _ = await self._call(self.scheduler, self._request("stop"), patience)
+            if header.get("absent"):
+                raise CallError("it no longer holds this capture")
+        except CallError as error:
+            self._cut_off = True
+            await self._give_up(str(error))
+            return
+        for entry in header["roster"]:
+            await self._enrol(entry)
+        patience = max(1.0, deadline - time.monotonic())
+        everyone = [self.scheduler, *self.members.values()]
+        collection = asyncio.gather(*(self._collect_member(m, patience) for m in everyone))
+        self.ended.clear()
+        while not collection.done() and not self._cut_off and self.failure is None:
+            await asyncio.wait([collection], timeout=0.1)
+        if not collection.done():
+            collection.cancel()
+            await self._give_up("the connection to it was lost")
+            return
+        await collection
+        with contextlib.suppress(CallError, asyncio.TimeoutError):
+            await asyncio.wait_for(self._drain(), max(1.0, deadline - time.monotonic()))
+        await self._write(self._sink.flush)
+
+    async def _reconnect(self) -> None:
+        try:
+            await self.connection.check(RETIRE_SECONDS + 1)
+        except ProcprofError:
+            raise CallError("the connection to it was lost") from None
+        if self.connection.scheduler_id != self.scheduler.id:
+            raise CallError("it was restarted")
+        for task in list(self._tasks):
+            task.cancel()
+        header, _ = await self.connection.run_on_scheduler(self._request("stop"))
+        if header.get("absent"):
+            raise CallError("it no longer holds this capture")
+        self._cut_off = False
+        await self._take_over(header, asked=0)
+
+    async def _give_up(self, reason: str) -> None:
+        await self._write(self._sink.explain, self.scheduler.id, reason)
+        for member in self.members.values():
+            if not (member.refused or member.gone.is_set()):
+                await self._write(self._sink.explain, member.id, "the scheduler was out of reach")
+
+    async def _drain(self) -> None:
+        while (header := await self._poll(0)) and header["posted"] > self._saved:
+            pass
+
+    async def _collect_member(self, member: Member, patience: float) -> None:
+        deadline = time.monotonic() + patience
+        try:
+            if not member.refused and not member.gone.is_set():
+                header, _ = await self._call(member, self._request("collect"), patience)
+                if header.get("absent") and not member.gone.is_set():
+                    await self._write(self._sink.explain, member.id, "it had recorded nothing")
+        except CallError as error:
+            if not member.gone.is_set():
+                await self._write(self._sink.explain, member.id, str(error))
+        while member.left_at and not member.handed_in.is_set() and not member.refused:
+            limit = deadline if member.leaving else min(deadline, member.left_at + RETIRE_SECONDS)
+            if time.monotonic() > limit:
+                break
+            await asyncio.sleep(0.05)
+        await self._write(self._sink.flush)
+
+    async def release(self) -> None:
+        """Lets the cluster drop its data. A silent process keeps its own, for `recover`."""
+        if not self._cut_off:
+            reachable = [m for m in self.members.values() if not (m.silent or m.refused)]
+            await asyncio.gather(*map(self._release, reachable))
+            for task in list(self._tasks):
+                task.cancel()
+            await self._release(self.scheduler)
+        await self.close()
+
+    async def _release(self, member: Member) -> None:
+        with contextlib.suppress(CallError):
+            await self._call(member, self._request("release"), RELEASE_SECONDS)
+
+    async def close(self) -> None:
+        """Without `release`, the cluster stops profiling by itself and holds its data."""
+        for task in list(self._tasks):
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._lifeline is not None:
+            self._lifeline.abort()
+        await self.connection.close()
+
+
+async def _unless(gone: asyncio.Event, call: Awaitable[Reply]) -> Reply:
+    """The scheduler would go on dialling a worker that has left."""
+    if gone.is_set() and asyncio.iscoroutine(call):
+        call.close()
+        raise CallError(DIED)
+    answer, departure = asyncio.ensure_future(call), asyncio.ensure_future(gone.wait())
+    try:
+        await asyncio.wait([answer, departure], return_when=asyncio.FIRST_COMPLETED)
+        if not answer.done():
+            raise CallError(DIED)
+        return answer.result()
+    finally:
+        answer.cancel()
+        departure.cancel()

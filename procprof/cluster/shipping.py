@@ -1,0 +1,63 @@
+"""The agent, in forms that load on a cluster with another Python and no procprof."""
+
+import json
+import pickle
+import zlib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from procprof import agent
+
+AGENT = Path(agent.__file__).parent
+# These serve `exec` and `run`, which load the agent from disk.
+NOT_SHIPPED = ("startup/",)
+PROTOCOL = 4
+
+
+class _Evaluated:
+    """Unpickles as the value of an expression in the namespace of the agent's loader."""
+
+    def __init__(self, expression: str, **values: object) -> None:
+        self._expression = expression
+        self._values = values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        run_loader = "exec(compile(source, '<procprof>/agent/loader.py', 'exec'), scope)"
+        scope = {"__name__": "_procprof_loader", **self._values}
+        names = {"source": _sources()["loader.py"], "scope": scope, "result": self._expression}
+        return eval, (f"{run_loader} or eval(result, scope)", names)
+
+
+@cache
+def _sources() -> dict[str, str]:
+    paths = {path.relative_to(AGENT).as_posix(): path for path in sorted(AGENT.rglob("*.py"))}
+    return {
+        name: path.read_text("utf-8")
+        for name, path in paths.items()
+        if not name.startswith(NOT_SHIPPED)
+    }
+
+
+@cache
+def package() -> bytes:
+    return zlib.compress(json.dumps(_sources()).encode())
+
+
+@cache
+def entry() -> bytes:
+    return pickle.dumps(_Evaluated("procprof"), PROTOCOL)
+
+
+def joining_plugin(request: dict[str, Any]) -> bytes:
+    return pickle.dumps(_Evaluated("joining_plugin(request)", request=request), PROTOCOL)
+
+
+def call(request: dict[str, Any]) -> dict[str, Any]:
+    """The fields of the message that `client.run` and `run_on_scheduler` send."""
+    return {
+        "function": entry(),
+        "args": pickle.dumps((request,), PROTOCOL),
+        "kwargs": pickle.dumps({}, PROTOCOL),
+        "wait": True,
+    }

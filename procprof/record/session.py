@@ -1,0 +1,182 @@
+"""One capture in progress: its directory, its links to clusters, and this process's recording."""
+
+import asyncio
+import getpass
+import os
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from procprof.agent.threads import OWN_THREAD_PREFIX
+from procprof.cluster.options import Options, Target
+from procprof.errors import ProcprofError
+from procprof.model.capture import Manifest
+from procprof.record.directory import claim_directory, give_back
+from procprof.record.writer import CaptureWriter
+from procprof.version import VERSION
+
+if TYPE_CHECKING:
+    from procprof.cluster.link import Link
+
+T = TypeVar("T")
+
+# A program may hold the GIL for minutes, and its procprof can renew no lease meanwhile.
+LEASE_SECONDS = {"capture": 60, "run": 300, "api": 300, "exec": 0}
+
+
+def describe_owner(mode: str) -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):
+        user = "someone"
+    command = "procprof.capture" if mode == "api" else f"procprof {mode}"
+    return f"{user}@{socket.gethostname()} ({command}, pid {os.getpid()})"
+
+
+def new_manifest(options: Options, mode: str) -> Manifest:
+    return Manifest(uuid.uuid4().hex[:12], "running", options.engine, mode, VERSION, time.time())
+
+
+class Session:
+    """Does its work on threads of its own, which no engine profiles. Call it from any other."""
+
+    def __init__(self, writer: CaptureWriter, options: Options) -> None:
+        self.writer = writer
+        self.options = options
+        self.path: Path = writer.path
+        mode = writer.manifest.mode
+        self.plan = options.plan(
+            writer.manifest.id, describe_owner(mode), str(self.path), LEASE_SECONDS.get(mode, 60)
+        )
+        self.links: list[Link] = []
+        self.cluster_ended = threading.Event()
+        self._open: dict[str, Link] = {}
+        self._changing = asyncio.Lock()
+        self._background: set[asyncio.Future[None]] = set()
+        self._writing = ThreadPoolExecutor(1, f"{OWN_THREAD_PREFIX}-writer")
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(2, f"{OWN_THREAD_PREFIX}-lookup"))
+        self._thread = threading.Thread(
+            target=self._run_loop, name=f"{OWN_THREAD_PREFIX}-session", daemon=True
+        )
+        self._thread.start()
+
+    @classmethod
+    def create(cls, output: str | os.PathLike[str] | None, options: Options, mode: str) -> "Session":
+        return cls(CaptureWriter(claim_directory(output), new_manifest(options, mode)), options)
+
+    def _run_loop(self) -> None:
+        asyncio.set_event_loop(self._loop)
+        self._loop.run_forever()
+        tasks = asyncio.all_tasks(self._loop)
+        for task in tasks:
+            task.cancel()
+        self._loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True))
+        self._loop.run_until_complete(self._loop.shutdown_default_executor())
+        self._loop.close()
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    async def write(self, method: Callable[..., None], *arguments: object) -> None:
+        await self._loop.run_in_executor(self._writing, method, *arguments)
+
+    async def attach(self, target: Target) -> str:
+        """Starts profiling a cluster, unless that is under way. Returns its scheduler's id."""
+        from procprof.cluster.connection import open_connection
+
+        connection = await open_connection(target, self.options.timeout)
+        async with self._changing:
+            if connection.scheduler_id in self._open:
+                await connection.close()
+                return connection.scheduler_id
+            link = self.link(connection)
+            try:
+                await link.start()
+            except BaseException:
+                await link.close()
+                raise
+            self.keep(link)
+            await self.write(self.writer.flush)
+        watcher = asyncio.ensure_future(self._watch(link))
+        self._background.add(watcher)
+        return connection.scheduler_id
+
+    def link(self, connection: Any) -> "Link":
+        from procprof.cluster.link import Link
+
+        return Link(connection, self.plan, self.options, self.writer, self._writing)
+
+    def keep(self, link: "Link") -> None:
+        self._open[link.scheduler.id] = link
+        self.links.append(link)
+
+    async def _watch(self, link: "Link") -> None:
+        await link.ended.wait()
+        if self.writer.manifest.mode == "capture":
+            self.cluster_ended.set()
+        else:
+            await self.detach(link.scheduler.id)
+
+    async def detach(self, scheduler_id: str) -> None:
+        """Collects from one cluster and leaves it, while the capture goes on."""
+        async with self._changing:
+            link = self._open.pop(scheduler_id, None)
+            if link is not None:
+                await self._collect(link)
+                await (link.close() if link.failure else link.release())
+
+    async def _collect(self, link: "Link") -> None:
+        try:
+            if link.failure is None:
+                await link.collect()
+        except ProcprofError as error:
+            link.failure = error
+
+    def end_after(self, seconds: float) -> None:
+        """Lets the clusters stop by themselves soon after that, should this process freeze."""
+        for link in self.links:
+            link.deadline = time.monotonic() + seconds
+
+    async def finish(self) -> None:
+        """The clusters are released only when everything is on disk."""
+        async with self._changing:
+            links, self._open = list(self._open.values()), {}
+            try:
+                await asyncio.gather(*map(self._collect, links))
+                for link in self.links:
+                    if link.failure:
+                        raise link.failure
+                await self.write(self.writer.finish)
+                await asyncio.gather(*(link.release() for link in links))
+            finally:
+                await asyncio.gather(*(link.close() for link in links))
+
+    def finish_with_what_is_there(self) -> None:
+        self._stop_loop()
+        self._writing.submit(self.writer.finish).result()
+
+    def _stop_loop(self) -> None:
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+
+    def close(self) -> None:
+        if self._thread.is_alive():
+            self.submit(self._close_links()).result()
+        self._stop_loop()
+        self._writing.shutdown()
+        if not self.writer.published:
+            give_back(self.path)
+
+    async def _close_links(self) -> None:
+        await asyncio.gather(*(link.close() for link in self._open.values()))
+
+    def trace_available_everywhere(self) -> bool:
+        members = [m for link in self.links for m in (link.scheduler, *link.members.values())]
+        return bool(members) and all(member.trace_available for member in members)
