@@ -63,6 +63,7 @@ class Recording:
         self._probes = create_probes(plan)
         self._wanted: queue.SimpleQueue[Future[bytes] | None] = queue.SimpleQueue()
         self._sequence = 0
+        self._pid = os.getpid()
         self._starter = threading.get_ident()
         self._restored = False
         self._thread = threading.Thread(
@@ -116,12 +117,13 @@ class Recording:
             self._guarded(self._engine.restore)
 
     def abandon(self) -> None:
-        if self.active:
+        if self.active and os.getpid() != self._pid:
             self.active = False
             self._engine.abandon()
 
     def join(self) -> None:
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join()
 
     def snapshot(self) -> Future[bytes]:
         if not self.active:
@@ -198,7 +200,7 @@ class Recording:
             "shared_loop": self.threads.shared_loop(),
             "name": names[0] if names else self.program_name or role,
             "host": socket.gethostname(),
-            "pid": os.getpid(),
+            "pid": self._pid,
             "addresses": [server["address"] for server in servers],
             "threads": sum(server["threads"] for server in servers),
             "started": self.started,

@@ -34,14 +34,23 @@ def current_thread_name() -> str:
     while frame.f_back is not None:
         frame = frame.f_back
     if frame.f_code.co_name == "_bootstrap" and frame.f_globals is vars(threading):
-        return str(frame.f_locals["self"].name)
+        return _distinct(frame.f_locals["self"].name, threading.get_native_id())
     return thread_name(ident)
 
 
-def thread_name(ident: int) -> str:
+def thread_of(ident: int) -> threading.Thread | None:
     # Read without threading's lock, which the calling thread may already hold.
-    thread = threading._active.get(ident)  # type: ignore[attr-defined]
-    return "native" if thread is None else str(thread.name)
+    return threading._active.get(ident)  # type: ignore[attr-defined, no-any-return]
+
+
+def thread_name(ident: int) -> str:
+    thread = thread_of(ident)
+    return "native" if thread is None else _distinct(thread.name, thread.native_id)
+
+
+def _distinct(name: str, native_id: int) -> str:
+    """Dask gives every loop one name, and a new thread often gets the ident of the last."""
+    return f"{name} {native_id}" if name == CLIENT_LOOP_NAME else str(name)
 
 
 class Threads:
@@ -49,13 +58,14 @@ class Threads:
 
     def __init__(self, own_role: str) -> None:
         self.own_role = own_role
-        self.loops: dict[int, set[str]] = {}
+        self.loops: dict[tuple[int, str], set[str]] = {}
         self.prefixes: dict[int, str] = {}
         self._task_roles: dict[tuple[int, str], str] = {}
         self._known_prefixes: set[str] = set()
 
     def add_loop(self, role: str) -> None:
-        self.loops.setdefault(threading.get_ident(), set()).add(role)
+        ident = threading.get_ident()
+        self.loops.setdefault((ident, thread_name(ident)), set()).add(role)
 
     def enter_task(self, ident: int, prefix: str, role: str) -> str:
         """The prefix under which to book the task. An empty one leaves the task."""
@@ -81,8 +91,8 @@ class Threads:
 
     def label(self, ident: int, name: str) -> Label:
         """Ask late: a thread shows what it is for only after it has started."""
-        if ident in self.loops:
-            return in_role_order(self.loops[ident])[0], "loop", name
+        if (ident, name) in self.loops:
+            return in_role_order(self.loops[ident, name])[0], "loop", name
         if (ident, name) in self._task_roles:
             return self._task_roles[ident, name], "task", name
         if name.startswith(TASK_THREAD_NAMES):
@@ -91,6 +101,6 @@ class Threads:
             return self.roles()[0], "offload", name
         if name == DASK_SAMPLER_NAME:
             return self.roles()[0], "other", name
-        if name == CLIENT_LOOP_NAME:
+        if name.startswith(CLIENT_LOOP_NAME):
             return self.own_role, "loop", name
         return self.own_role, "main" if ident == threading.main_thread().ident else "other", name

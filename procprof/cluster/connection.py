@@ -56,7 +56,7 @@ class Connection:
             raise ProcprofError(_explain_unreachable(self.address, error)) from error
         if identity.get("type") in ("Worker", "Nanny"):
             raise ProcprofError(
-                f"{self.address} is a Dask {identity['type'].lower()}. Give the scheduler's address."
+                f"{self.address} is a {identity['type'].lower()}. Give the scheduler's address."
             )
         self.scheduler_id = identity["id"]
         await self._pool.start()
@@ -155,7 +155,9 @@ async def _read_scheduler_file(path: Path) -> str:
         except (OSError, ValueError, KeyError, TypeError):
             problem = f"{path} is not a readable scheduler file."
         if time.monotonic() > deadline:
-            raise ProcprofError(f"{problem} Give the file that `dask scheduler` wrote, or an address.")
+            raise ProcprofError(
+                f"{problem} Give the file that `dask scheduler` wrote, or an address."
+            )
         await asyncio.sleep(0.1)
 
 

@@ -225,8 +225,8 @@ class Link:
                 member.start = self._spawn(self._start_member(member))
         elif kind in ("stop", "closing", "abandoned"):
             self.closing |= kind == "closing"
-            if kind == "abandoned":
-                await self._warn(f"The cluster stopped profiling by itself: {message['reason']}")
+            if kind == "abandoned" and not self._collecting:
+                await self._warn(f"The cluster stopped profiling after {message['reason']}")
             self.ended.set()
         elif member is not None:
             member.note_departure()

@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,6 +17,7 @@ from procprof.cluster.options import Options, Target
 from procprof.errors import ProcprofError
 from procprof.model.capture import Manifest
 from procprof.record.directory import claim_directory, give_back
+from procprof.record.own_thread import OwnThread
 from procprof.record.writer import CaptureWriter
 from procprof.version import VERSION
 
@@ -58,16 +59,19 @@ class Session:
         self._open: dict[str, Link] = {}
         self._changing = asyncio.Lock()
         self._background: set[asyncio.Future[None]] = set()
-        self._writing = ThreadPoolExecutor(1, f"{OWN_THREAD_PREFIX}-writer")
+        self._writing = OwnThread("writer")
         self._loop = asyncio.new_event_loop()
-        self._loop.set_default_executor(ThreadPoolExecutor(2, f"{OWN_THREAD_PREFIX}-lookup"))
+        self._lookups = OwnThread("lookup")
+        self._loop.set_default_executor(self._lookups)
         self._thread = threading.Thread(
             target=self._run_loop, name=f"{OWN_THREAD_PREFIX}-session", daemon=True
         )
         self._thread.start()
 
     @classmethod
-    def create(cls, output: str | os.PathLike[str] | None, options: Options, mode: str) -> "Session":
+    def create(
+        cls, output: str | os.PathLike[str] | None, options: Options, mode: str
+    ) -> "Session":
         return cls(CaptureWriter(claim_directory(output), new_manifest(options, mode)), options)
 
     def _run_loop(self) -> None:
@@ -77,7 +81,6 @@ class Session:
         for task in tasks:
             task.cancel()
         self._loop.run_until_complete(asyncio.gather(*tasks, return_exceptions=True))
-        self._loop.run_until_complete(self._loop.shutdown_default_executor())
         self._loop.close()
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -171,6 +174,7 @@ class Session:
             self.submit(self._close_links()).result()
         self._stop_loop()
         self._writing.shutdown()
+        self._lookups.shutdown()
         if not self.writer.published:
             give_back(self.path)
 

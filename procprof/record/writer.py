@@ -54,7 +54,12 @@ class CaptureWriter:
         key = self._place(member, process)
         known = self._processes[key]
         if known.status == "lost" and (process.get("id") or not known.id):
+            key = self._rekey(key, process["role"])
             self._update(key, **_identity(process, known.clock_offset))
+        elif known.status == "complete" and "started" in process:
+            recorded_again = process["started"] + known.clock_offset > (known.stopped or 0)
+            if recorded_again:
+                self._update(key, status="partial", reason=NOT_YET)
 
     def _place(self, member: str, process: Mapping[str, Any]) -> str:
         """Servers that turn out to share a process share its entry."""
@@ -96,7 +101,7 @@ class CaptureWriter:
         self._changed = True
 
     def explain(self, member: str, reason: str) -> None:
-        key = self._key_of_member.get(member)
+        key = self._key_of_member.get(member) or self._key_of_id.get(member)
         if key in self._processes and self._processes[key].status != "complete":
             self._update(key, reason=reason)
 

@@ -156,7 +156,7 @@ class Coordinator(Station):
         with contextlib.suppress(Exception):
             await comm.read()
         if self._lifeline is comm:
-            self._abandon("its owner went away")
+            self._abandon("its owner was killed or cut off")
         return {}, b""
 
     async def on_poll(self, request: dict[str, Any]) -> Reply:

@@ -1,0 +1,1 @@
+"""What `procprof exec` loads into every Python process that its command starts."""

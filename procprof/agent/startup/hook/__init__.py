@@ -1,0 +1,1 @@
+"""The one directory that `procprof exec` puts on PYTHONPATH."""

@@ -1,0 +1,180 @@
+"""Profile this process from its birth to its exit, however it exits."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import json
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from functools import partial
+from types import ModuleType
+from typing import Any, NoReturn
+
+from .. import identity, registry
+from ..errors import Refusal
+from ..imports import ImportWatcher
+from ..recording import PROGRAM, Recording
+from ..task_hooks import LocalTaskHook
+from . import spool
+from .roles import STARTS, report_starts, take_role
+
+SAVE_SECONDS = 20
+
+
+def record(folder: str) -> None:
+    try:
+        with open(os.path.join(folder, spool.PLAN), "rb") as file:
+            plan = json.load(file)
+    except OSError:
+        # The capture has ended, and this process comes from one that outlived it.
+        return
+    Lifetime(folder, plan).install()
+
+
+class Lifetime:
+    def __init__(self, folder: str, plan: dict[str, Any]) -> None:
+        self._folder = folder
+        self._plan = plan
+        self._recording: Recording | None = None
+        self._local_tasks: LocalTaskHook | None = None
+        self._saved = threading.Event()
+        self._checkpoint_due = 0.0
+        self._delivered = 0
+
+    def install(self) -> None:
+        actions: dict[str, Any] = dict.fromkeys(
+            STARTS, partial(report_starts, started=self._started)
+        )
+        ImportWatcher(actions | {"dask.local": self._follow_local_tasks}).install()
+        atexit.register(self.save)
+        os.register_at_fork(after_in_child=self._begin_again)
+        # The thread that Python would warn about is ours.
+        warnings.filterwarnings("ignore", r"This process .* is multi-threaded", DeprecationWarning)
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, self._die_of)
+        self._save_before_leaving()
+        self._begin()
+
+    def _save_before_leaving(self) -> None:
+        """`os._exit` and `os.exec*` run no exit handlers."""
+        leave = os._exit
+
+        def _exit(status: int) -> NoReturn:
+            try:
+                self.save()
+            finally:
+                leave(status)
+
+        def replace_program(execute: Any, *arguments: Any, **options: Any) -> None:
+            if os.access(arguments[0], os.X_OK):
+                self.save()
+            execute(*arguments, **options)
+
+        os._exit = _exit
+        for name in ("execv", "execve"):
+            setattr(os, name, partial(replace_program, getattr(os, name)))
+
+    def _begin(self) -> None:
+        self._saved = threading.Event()
+        self._checkpoint_due = time.monotonic() + self._plan["checkpoint"]
+        try:
+            registry.enter(self)
+            recording = self._recording = registry.join(self._plan, "process", PROGRAM)
+            recording.program_name = _program_name()
+            recording.on_tick.append(partial(self._tick, recording))
+            recording.final.add_done_callback(partial(self._deliver_final, recording))
+            self._announce(recording.describe())
+            if "dask.local" in sys.modules:
+                self._follow_local_tasks(sys.modules["dask.local"])
+            recording.start()
+        except Refusal as refusal:
+            self._recording = None
+            print(f"procprof: {sys.executable} is not profiled: {refusal}.", file=sys.stderr)
+            process = {"id": identity.process_id(), "role": "process", "name": _program_name()}
+            self._announce(process | {"pid": os.getpid(), "addresses": [], "reason": str(refusal)})
+
+    def _begin_again(self) -> None:
+        """A forked child drops what its parent recorded."""
+        if self._recording is not None and self._recording.active:
+            self._recording.abandon()
+            self._begin()
+        else:
+            self._recording = None
+
+    def _follow_local_tasks(self, dask_local: ModuleType) -> None:
+        if self._local_tasks is not None:
+            self._local_tasks.remove()
+        if self._recording is not None:
+            self._local_tasks = LocalTaskHook(self._recording, dask_local)
+
+    def _started(self, role: str, server: Any) -> None:
+        recording = self._recording
+        if recording is not None and recording.active:
+            try:
+                take_role(recording, role, server)
+                self._announce(recording.describe())
+            except Exception as error:
+                recording.warn(f"procprof's agent failed to follow a {role}: {error!r}")
+
+    def _announce(self, process: dict[str, Any]) -> None:
+        self._deliver(spool.BIRTH, json.dumps(process).encode())
+
+    def _deliver(self, kind: str, data: bytes) -> None:
+        self._delivered += 1
+        name = f"{time.time_ns():020}-{os.getpid()}-{self._delivered}{kind}"
+        try:
+            spool.deliver(self._folder, name, data)
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            print(f"procprof: cannot save in {self._folder}: {error.strerror}.", file=sys.stderr)
+
+    def _tick(self, recording: Recording) -> None:
+        finishing = os.path.exists(os.path.join(self._folder, spool.FINISHING))
+        if finishing or not os.path.isdir(self._folder):
+            recording.stop()
+        elif self._plan["checkpoint"] and time.monotonic() > self._checkpoint_due:
+            self._deliver(spool.SNAPSHOT, recording.pack(time.time(), final=False))
+            self._checkpoint_due = time.monotonic() + self._plan["checkpoint"]
+
+    def _deliver_final(self, recording: Recording, _done: object) -> None:
+        try:
+            self._deliver(spool.SNAPSHOT, recording.final.result())
+        finally:
+            self._saved.set()
+
+    def save(self) -> None:
+        recording = self._recording
+        if recording is None or recording.process_id != identity.process_id():
+            return
+        recording.stop()
+        deadline = time.monotonic() + SAVE_SECONDS
+        while not self._saved.is_set() and time.monotonic() < deadline:
+            # A signal to the process group arrives twice, since `procprof exec` passes it on.
+            with contextlib.suppress(KeyboardInterrupt):
+                time.sleep(0.005)
+
+    def _die_of(self, number: int, _frame: object) -> None:
+        self.save()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+
+def _program_name() -> str:
+    """The script or module, without its arguments, which may hold secrets."""
+    words = iter(sys.orig_argv[1:])
+    for word in words:
+        if word in ("-W", "-X"):
+            next(words, None)
+        elif word == "-m":
+            return next(words, "python")
+        elif word.startswith("-") and "c" in word[:3]:
+            break
+        elif not word.startswith("-"):
+            return os.path.basename(word)
+    return "python"

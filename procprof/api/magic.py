@@ -1,0 +1,58 @@
+"""`%load_ext procprof`, and the `%%procprof` cell magic."""
+
+import argparse
+import shlex
+from typing import Any, NoReturn
+
+from IPython.core.error import UsageError
+from IPython.display import display
+
+from procprof.api.recording import capture
+from procprof.cluster.options import DEFAULT_ROLES
+from procprof.errors import ProcprofError
+from procprof.model.capture import ENGINES
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `%%procprof?`.")
+
+
+def _parser() -> _Parser:
+    parser = _Parser(prog="%%procprof", add_help=False)
+    parser.add_argument("name", nargs="?", help="a variable in which to keep the capture")
+    parser.add_argument("-o", "--output", metavar="DIR", help="the capture's directory")
+    parser.add_argument("--engine", choices=ENGINES, default="cprofile")
+    parser.add_argument("--role", action="append", help="profile only this role; repeatable")
+    parser.add_argument("--focus", metavar="PATTERN", help="also draw this close-up")
+    return parser
+
+
+def load_ipython_extension(shell: Any) -> None:
+    def around_script(cell: str) -> Any:
+        return shell.run_cell(cell)
+
+    def procprof(line: str, cell: str) -> Any:
+        given = _parser().parse_args(shlex.split(line))
+        try:
+            roles = given.role or DEFAULT_ROLES
+            with capture(output=given.output, engine=given.engine, roles=roles) as recording:
+                outcome = around_script(cell)
+            if given.name:
+                shell.user_ns[given.name] = recording
+            if not outcome.success:
+                _fail_quietly(outcome.error_before_exec or outcome.error_in_exec, recording.path)
+            if given.focus:
+                display(recording.graph(focus=given.focus))
+        except ProcprofError as error:
+            raise UsageError(str(error)) from None
+        return recording
+
+    procprof.__doc__ = f"Profile the cell, and the clusters it uses.\n\n{_parser().format_help()}"
+    shell.register_magic_function(procprof, "cell")
+
+
+def _fail_quietly(error: Any, path: object) -> NoReturn:
+    """The traceback has been shown. The cell must still fail, so that the next does not run."""
+    error._render_traceback_ = lambda: [f"The capture is saved in {path}"]
+    raise error

@@ -1,0 +1,178 @@
+"""Record a capture from Python."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from concurrent.futures import Future
+from typing import Any
+
+from procprof.api.reading import Capture
+from procprof.cluster.options import DEFAULT_CHECKPOINT, DEFAULT_ROLES, Options
+from procprof.errors import ProcprofError
+from procprof.model.source import Source
+from procprof.record.program import ProgramCapture
+from procprof.record.session import Session
+
+
+def capture(
+    client: Any = None,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    engine: str = "cprofile",
+    roles: str | Iterable[str] = DEFAULT_ROLES,
+    workers: str | Iterable[str] = (),
+    max_workers: int | None = None,
+    checkpoint: float = DEFAULT_CHECKPOINT,
+    timeout: float | None = None,
+    telemetry: bool = True,
+    rate: float | None = None,
+    builtins: bool | None = None,
+) -> Recording:
+    """Profile this process as the client, and a cluster, in a `with` or `async with` block.
+
+    With no client, the cluster is the current client's, if there is one, and any that is
+    connected to inside the block. The other arguments are the options of `procprof capture`.
+    """
+    if client is not None and not hasattr(client, "run_on_scheduler"):
+        raise ProcprofError(
+            f"capture() takes a distributed.Client, not {type(client).__name__}. "
+            "Pass Client(address), and the directory as output=."
+        )
+    options = Options(
+        engine=engine,
+        rate=rate,
+        builtins=builtins,
+        telemetry=telemetry,
+        roles=_words(roles),
+        workers=_words(workers),
+        max_workers=max_workers,
+        checkpoint=checkpoint,
+        timeout=timeout,
+    )
+    return Recording(client, output, options)
+
+
+def _words(given: str | Iterable[object]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(map(str, given))
+
+
+class Recording(Capture):
+    """What `procprof.capture` returns. Once it has stopped, it is read like any Capture."""
+
+    def __init__(
+        self, client: Any, output: str | os.PathLike[str] | None, options: Options
+    ) -> None:
+        super().__init__()
+        self._client, self._output, self._options = client, output, options
+        self._program: ProgramCapture | None = None
+
+    @property
+    def source(self) -> Source:  # type: ignore[override]
+        if self._program is not None or not self._paths:
+            raise ProcprofError(
+                "This capture has not finished. Read it after its block, or stop()."
+            )
+        return super().source
+
+    def start(self) -> Recording:
+        """Returns when the profilers are on."""
+        client = self._current_client()
+        if client is not None and client.asynchronous:
+            raise ProcprofError("This client is asynchronous. Use `async with procprof.capture()`.")
+        try:
+            _wait(self._begin(client))
+        except BaseException:
+            self._close()
+            raise
+        return self
+
+    def stop(self) -> Recording:
+        """Collects and saves. Stopping again does nothing."""
+        if self._program is not None and not self._program.is_forked_copy:
+            try:
+                _wait(self._program.end())
+            except KeyboardInterrupt:
+                self._program.session.finish_with_what_is_there()
+                raise
+            finally:
+                self._close()
+        return self
+
+    def _current_client(self) -> Any:
+        if self._paths:
+            raise ProcprofError("This capture was started before. Call procprof.capture() again.")
+        client = self._client
+        if client is None and "distributed" in sys.modules:
+            try:
+                client = sys.modules["distributed"].Client.current()
+            except ValueError:
+                return None
+        if client is not None and client.status != "running":
+            if self._client is None:
+                return None
+            raise ProcprofError(f"The client is {client.status}. Pass one that is connected.")
+        return client
+
+    def _begin(self, client: Any) -> Future[None]:
+        session = Session.create(self._output, self._options, "api")
+        self._program = ProgramCapture(session, "client", follow_new_clients=self._client is None)
+        self._paths = [session.path]
+        self._client = None
+        return self._program.begin(client)
+
+    def _close(self) -> None:
+        program, self._program = self._program, None
+        if program is not None:
+            program.close()
+
+    def __enter__(self) -> Recording:
+        return self.start()
+
+    def __exit__(self, failure: type[BaseException] | None, *_details: object) -> None:
+        try:
+            self.stop()
+        except ProcprofError as error:
+            _raise_unless_body_failed(error, failure)
+
+    async def __aenter__(self) -> Recording:
+        try:
+            await _wait_async(self._begin(self._current_client()))
+        except BaseException:
+            self._close()
+            raise
+        return self
+
+    async def __aexit__(self, failure: type[BaseException] | None, *_details: object) -> None:
+        try:
+            if self._program is not None:
+                await _wait_async(self._program.end())
+        except ProcprofError as error:
+            _raise_unless_body_failed(error, failure)
+        finally:
+            self._close()
+
+    def __repr__(self) -> str:
+        if not self._paths:
+            return "<procprof capture, not started>"
+        return (
+            f"<procprof capture, recording to {self.path}>" if self._program else super().__repr__()
+        )
+
+
+def _wait(future: Future[None]) -> None:
+    """A frame of its own, so that the wait is left out of the profile."""
+    future.result()
+
+
+async def _wait_async(future: Future[None]) -> None:
+    await asyncio.wrap_future(future)
+
+
+def _raise_unless_body_failed(error: ProcprofError, failure: type[BaseException] | None) -> None:
+    if failure is None:
+        raise error
+    warnings.warn(str(error), RuntimeWarning, stacklevel=3)

@@ -1,0 +1,150 @@
+"""The options and the closing words that the recording commands share."""
+
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from procprof.cluster.options import (
+    DEFAULT_CHECKPOINT,
+    DEFAULT_ROLES,
+    MAX_RATE,
+    RECORDABLE_ROLES,
+    Options,
+    Target,
+)
+from procprof.model.capture import ENGINES
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+UNIT_SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
+AMOUNT = r"(\d+\.?\d*|\.\d+)\s*(ms|min|s|m|h|)"
+
+
+class Duration(click.ParamType):  # type: ignore[type-arg, unused-ignore]
+    name = "time"
+
+    def __init__(self, zero_allowed: bool = False) -> None:
+        self._zero_allowed = zero_allowed
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> float:
+        text = str(value).strip().lower()
+        amounts = re.findall(AMOUNT, text)
+        seconds = sum(float(number) * UNIT_SECONDS[unit] for number, unit in amounts)
+        is_whole = amounts and not re.sub(AMOUNT, "", text) and all(u for _, u in amounts[:-1])
+        if not is_whole or not math.isfinite(seconds) or not (seconds or self._zero_allowed):
+            self.fail(f"{value!r} is not a length of time. Give one such as 60, 90s or 2m")
+        return seconds
+
+
+def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+output_option = click.option(
+    "-o", "--output", metavar="DIR", help="Where to save.  [default: under ./procprof-captures/]"
+)
+timeout_option = click.option(
+    "--timeout", type=Duration(), help="How long to wait for a silent process.  [default: 30s]"
+)
+strict_option = click.option(
+    "--strict", is_flag=True, help="Exit with status 3 if the capture is partial."
+)
+engine_options = _together(
+    output_option,
+    click.option("--engine", type=click.Choice(ENGINES), default="cprofile", show_default=True),
+    click.option(
+        "--rate",
+        type=click.FloatRange(0, MAX_RATE, min_open=True),
+        metavar="HZ",
+        help="Samples a second, for sample and pyinstrument.",
+    ),
+    click.option(
+        "--builtins/--no-builtins",
+        default=None,
+        help="Record calls into C.  [default: on for cprofile, off for trace]",
+    ),
+    click.option(
+        "--telemetry/--no-telemetry",
+        default=True,
+        help="Record tasks, CPU, memory and fine metrics.  [default: on]",
+    ),
+    click.option(
+        "--checkpoint",
+        type=Duration(zero_allowed=True),
+        default=DEFAULT_CHECKPOINT,
+        help="Save each process this often; 0 for never.  [default: 30s]",
+    ),
+)
+process_options = _together(
+    click.option(
+        "--role",
+        "roles",
+        type=click.Choice(RECORDABLE_ROLES),
+        multiple=True,
+        help="Profile only this role. Repeatable.",
+    ),
+    click.option("--nannies", is_flag=True, help="Profile the nannies too."),
+    click.option(
+        "--worker",
+        "workers",
+        metavar="NAME",
+        multiple=True,
+        help="Profile only this worker, by name or address. Repeatable.",
+    ),
+    click.option(
+        "--max-workers", type=click.IntRange(1), metavar="N", help="Profile at most N at a time."
+    ),
+    timeout_option,
+)
+address_options = _together(
+    click.argument("address", required=False),
+    click.option("--scheduler-file", metavar="FILE", help="The file that the scheduler wrote."),
+    click.option("--tls-ca-file", metavar="FILE", help="The CA certificate, for TLS."),
+    click.option("--tls-cert", metavar="FILE", help="The client's certificate."),
+    click.option("--tls-key", metavar="FILE", help="The client's private key."),
+)
+
+
+def pop_target(given: dict[str, Any]) -> Target:
+    address, file = given.pop("address"), given.pop("scheduler_file")
+    if address and file:
+        raise click.UsageError("Give an address or --scheduler-file, not both")
+    if address and address.endswith(".json"):
+        address, file = None, address
+    files = {
+        "tls_ca_file": given.pop("tls_ca_file"),
+        "tls_client_cert": given.pop("tls_cert"),
+        "tls_client_key": given.pop("tls_key"),
+    }
+    return Target(address, file, {name: path for name, path in files.items() if path})
+
+
+def options_from(given: dict[str, Any]) -> Options:
+    if given["rate"] is not None and given["engine"] not in ("sample", "pyinstrument"):
+        raise click.UsageError("--rate needs --engine sample or --engine pyinstrument")
+    roles = given.pop("roles", ()) or DEFAULT_ROLES
+    nannies = ("nanny",) if given.pop("nannies", False) else ()
+    return Options(roles=(*roles, *nannies), **given)
+
+
+def say(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def conclude(path: Path, strict: bool = False, err: bool = False) -> None:
+    from procprof.api.reading import Capture
+    from procprof.cli.summary import print_summary
+
+    capture = Capture(path)
+    print_summary(capture, err=err)
+    if strict:
+        capture.require_complete()

@@ -1,0 +1,143 @@
+"""A capture that several `procprof exec` commands fill, and the last one to end finishes."""
+
+import contextlib
+import fcntl
+import json
+import os
+import shutil
+import socket
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from procprof.agent.startup import hook, spool
+from procprof.cluster.options import Options
+from procprof.errors import ProcprofError
+from procprof.model.capture import Process
+from procprof.record.directory import claim_directory
+from procprof.record.session import describe_owner, new_manifest
+from procprof.record.writer import NOT_YET, CaptureWriter
+
+LOCK = ".lock"
+SPOOL = ".spool"
+COMMANDS_ALIVE = "alive"
+STRAGGLER_SECONDS = 15
+
+
+def is_unfinished_exec(path: Path) -> bool:
+    return (path / SPOOL / spool.PLAN).exists()
+
+
+class SharedCapture:
+    """Each command holds a shared lock while it runs, which even SIGKILL lets go."""
+
+    def __init__(self, output: str | None, options: Options | None) -> None:
+        """Without options, it only joins."""
+        claimed = claim_directory(None) if output is None else None
+        self.path = claimed or Path(output or "").expanduser().absolute()
+        self._spool = self.path / SPOOL
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with self._turn():
+                if options is not None:
+                    self._create_or_check(options, claimed is not None)
+                self._alive = (self._spool / COMMANDS_ALIVE).open("a+b")
+                fcntl.flock(self._alive, fcntl.LOCK_SH)
+        except OSError as error:
+            raise ProcprofError(
+                f"Cannot write to {self.path}: {error.strerror}. Choose another directory with -o."
+            ) from error
+
+    def _create_or_check(self, options: Options, claimed: bool) -> None:
+        if is_unfinished_exec(self.path):
+            engine = CaptureWriter.reopen(self.path).manifest.engine
+            if engine != options.engine:
+                raise ProcprofError(
+                    f"{self.path} is being recorded with --engine {engine}. Use it."
+                )
+            return
+        if not claimed:
+            claim_directory(self.path)
+        writer = CaptureWriter(self.path, new_manifest(options, "exec"))
+        plan = options.plan(writer.manifest.id, describe_owner("exec"), str(self.path), lease=0)
+        self._spool.mkdir()
+        spool.deliver(str(self._spool), spool.PLAN, json.dumps(plan).encode())
+        writer.publish()
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        with (self.path / LOCK).open("a+b") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                if not self._spool.exists():
+                    (self.path / LOCK).unlink(missing_ok=True)
+
+    def environment(self) -> dict[str, str]:
+        search_path = [str(Path(hook.__file__).parent), os.environ.get("PYTHONPATH", "")]
+        return os.environ | {
+            spool.VARIABLE: str(self._spool),
+            "PYTHONPATH": os.pathsep.join(filter(None, search_path)),
+        }
+
+    def take_deliveries(self) -> None:
+        if self._deliveries():
+            with self._turn():
+                self._ingest(CaptureWriter.reopen(self.path))
+
+    def _deliveries(self) -> list[Path]:
+        return sorted(f for f in self._spool.iterdir() if f.suffix in (spool.BIRTH, spool.SNAPSHOT))
+
+    def _ingest(self, writer: CaptureWriter) -> None:
+        files = self._deliveries()
+        for file in files:
+            if file.suffix == spool.BIRTH:
+                writer.expect(file.name, json.loads(file.read_bytes()))
+            else:
+                writer.store(file.name, file.read_bytes())
+        writer.flush()
+        for file in files:
+            file.unlink()
+
+    def leave(self) -> bool:
+        """Says whether this was the last command, which has then finished the capture."""
+        with self._turn(), self._alive:
+            writer = CaptureWriter.reopen(self.path)
+            try:
+                fcntl.flock(self._alive, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._ingest(writer)
+                return False
+            self._wait_for_stragglers(writer)
+            if not writer.processes:
+                writer.warn("The command started no Python process that could be profiled")
+            writer.finish()
+            shutil.rmtree(self._spool, ignore_errors=True)
+        return True
+
+    def _wait_for_stragglers(self, writer: CaptureWriter) -> None:
+        """Processes that outlive their command see the flag, save, and stop profiling."""
+        (self._spool / spool.FINISHING).touch()
+        deadline = time.monotonic() + STRAGGLER_SECONDS
+        self._ingest(writer)
+        while True:
+            waiting = any(map(_may_still_save, writer.processes))
+            self._ingest(writer)
+            if not waiting or time.monotonic() > deadline:
+                break
+            time.sleep(0.05)
+        for process in writer.processes:
+            if process.reason == NOT_YET:
+                writer.explain(process.id, "it was killed before it could save")
+
+
+def _may_still_save(process: Process) -> bool:
+    if process.reason != NOT_YET or process.host != socket.gethostname() or process.pid is None:
+        return False
+    try:
+        return psutil.Process(process.pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
