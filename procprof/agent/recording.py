@@ -17,6 +17,9 @@ from typing import Any, Protocol
 
 from . import engines, identity
 from .settings import changed_settings
+from .telemetry.resources import HostProbe, ProcessProbe
+from .telemetry.task_stream import TaskStream
+from .telemetry.workers import DelayProbe, MetricsProbe
 from .threads import OWN_THREAD_PREFIX, Threads
 
 TICK_SECONDS = 0.25
@@ -36,7 +39,9 @@ class Probe(Protocol):
 
 
 def create_probes(plan: Mapping[str, Any]) -> list[Probe]:
-    return []
+    if not plan["telemetry"]:
+        return []
+    return [ProcessProbe(), HostProbe(), MetricsProbe(), DelayProbe()]
 
 
 class Recording:
@@ -60,7 +65,8 @@ class Recording:
         self.final: Future[bytes] = Future()
         self.on_tick: list[Callable[[], None]] = []
         self._engine = engines.create(plan["engine"], self.threads, plan["options"])
-        self._probes = create_probes(plan)
+        self.tasks = TaskStream(self.id, keep_intervals=plan["telemetry"])
+        self._probes = [*create_probes(plan), self.tasks]
         self._wanted: queue.SimpleQueue[Future[bytes] | None] = queue.SimpleQueue()
         self._sequence = 0
         self._pid = os.getpid()

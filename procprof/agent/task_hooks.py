@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from .recording import Recording
+from .telemetry.local_tasks import LocalTimer
 
 
 def prefix_of(key: object) -> str:
@@ -66,14 +67,18 @@ class LocalTaskHook:
     def __init__(self, recording: Recording, dask_local: Any) -> None:
         self._module = dask_local
         self._original = execute_task = dask_local.execute_task
+        timer = LocalTimer(recording)
 
         def around_execute_task(key: object, *arguments: object, **options: object) -> object:
-            if not _switch_pool_thread(recording, key):
-                return execute_task(key, *arguments, **options)
+            began, result = timer.begin(), None
+            switched = _switch_pool_thread(recording, key)
             try:
-                return execute_task(key, *arguments, **options)
+                result = execute_task(key, *arguments, **options)
+                return result
             finally:
-                _switch_pool_thread(recording, None)
+                if switched:
+                    _switch_pool_thread(recording, None)
+                timer.end(key, began, result)
 
         self._wrapper = dask_local.execute_task = around_execute_task
 

@@ -223,6 +223,8 @@ class Link:
             member = await self._enrol(message)
             if member.start is None and not self._collecting:
                 member.start = self._spawn(self._start_member(member))
+        elif kind == "tasks":
+            await self._write(self._sink.store_tasks, data)
         elif kind in ("stop", "closing", "abandoned"):
             self.closing |= kind == "closing"
             if kind == "abandoned" and not self._collecting:

@@ -20,7 +20,7 @@ class Member:
     leaving: bool = False
     left_at: float | None = None
     clock_offset: float = 0.0
-    round_trip: float = math.inf
+    offset_bounds: tuple[float, float] = (-math.inf, math.inf)
     gone: asyncio.Event = field(default_factory=asyncio.Event)
     handed_in: asyncio.Event = field(default_factory=asyncio.Event)
     start: asyncio.Task[None] | None = None
@@ -30,15 +30,14 @@ class Member:
         self.gone.set()
 
     def note_clock(self, asked: float, reply: dict[str, Any]) -> bool:
-        """Keeps the estimate from the shortest round trip, and says whether it changed.
+        """Keeps the estimate from the quickest way out and the quickest way back.
 
-        An offset that the round trip could explain is taken to be none.
+        Says whether it changed. An offset that the round trip could explain is taken to be none.
         """
         if "received" not in reply:
             return False
-        out, back = reply["received"] - asked, time.time() - reply["sent"]
-        if out + back >= self.round_trip:
-            return False
-        before, self.round_trip = self.clock_offset, out + back
-        self.clock_offset = 0.0 if out >= 0 and back >= 0 else (back - out) / 2
+        least = max(self.offset_bounds[0], asked - reply["received"])
+        most = min(self.offset_bounds[1], time.time() - reply["sent"])
+        before, self.offset_bounds = self.clock_offset, (least, most)
+        self.clock_offset = 0.0 if least <= 0 <= most else (least + most) / 2
         return self.clock_offset != before

@@ -11,6 +11,7 @@ from procprof.agent.errors import Refusal
 from procprof.agent.imports import ImportWatcher
 from procprof.agent.recording import PROGRAM, Recording
 from procprof.agent.task_hooks import LocalTaskHook
+from procprof.agent.telemetry.local_tasks import ChildTaskHook
 from procprof.errors import ProcprofError
 from procprof.record.clients import ClientFollower
 from procprof.record.session import Session
@@ -27,9 +28,14 @@ class ProgramCapture:
         )
         self._clients = ClientFollower(session, self._recording, follow_new_clients)
         self._local_tasks: LocalTaskHook | None = None
+        self._child_tasks: ChildTaskHook | None = None
         self._checkpoints: Future[None] | None = None
         self._imports = ImportWatcher(
-            {"distributed.client": self._clients.wrap, "dask.local": self._follow_local_tasks}
+            {
+                "distributed.client": self._clients.wrap,
+                "dask.local": self._follow_local_tasks,
+                "dask.multiprocessing": self._follow_child_tasks,
+            }
         )
 
     def _create_recording(self, name: str) -> Recording:
@@ -41,7 +47,15 @@ class ProgramCapture:
             self.session.close()
             raise _cannot_profile(refusal) from None
         recording.program_name = name
+        recording.tasks.deliver = self._save_tasks
         return recording
+
+    def _save_tasks(self, chunk: bytes) -> None:
+        self.session.submit(self.session.write(self.session.writer.store_tasks, chunk))
+
+    def _follow_child_tasks(self, dask_multiprocessing: ModuleType) -> None:
+        if self._recording is not None:
+            self._child_tasks = ChildTaskHook(self._recording, dask_multiprocessing)
 
     def _follow_local_tasks(self, dask_local: ModuleType) -> None:
         if self._recording is not None:
@@ -96,6 +110,8 @@ class ProgramCapture:
         self._clients.unwrap()
         if self._local_tasks is not None:
             self._local_tasks.remove()
+        if self._child_tasks is not None:
+            self._child_tasks.remove()
 
     async def _finish(self) -> None:
         if self._checkpoints is not None:

@@ -89,13 +89,15 @@ class SharedCapture:
                 self._ingest(CaptureWriter.reopen(self.path))
 
     def _deliveries(self) -> list[Path]:
-        return sorted(f for f in self._spool.iterdir() if f.suffix in (spool.BIRTH, spool.SNAPSHOT))
+        return sorted(f for f in self._spool.iterdir() if f.suffix in spool.KINDS)
 
     def _ingest(self, writer: CaptureWriter) -> None:
         files = self._deliveries()
         for file in files:
             if file.suffix == spool.BIRTH:
                 writer.expect(file.name, json.loads(file.read_bytes()))
+            elif file.suffix == spool.TASKS:
+                writer.store_tasks(file.read_bytes())
             else:
                 writer.store(file.name, file.read_bytes())
         writer.flush()

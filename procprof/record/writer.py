@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from procprof.analysis.merge import Merger, merge
+from procprof.analysis.telemetry.gathering import Gatherer
 from procprof.formats import layout
 from procprof.formats.manifest import manifest_from_bytes, manifest_to_bytes
 from procprof.formats.packed_json import pack, unpack
@@ -13,6 +14,7 @@ from procprof.formats.profile_json import profile_from_json, profile_to_json
 from procprof.formats.pstats_writer import pstats_bytes
 from procprof.model.capture import ROLES, Manifest, Process
 from procprof.record.directory import write_whole
+from procprof.record.telemetry_files import TaskLog, write_gathered
 
 NOT_YET = "the capture ended before its data was fetched"
 MAX_NAMES_IN_WARNING = 3
@@ -35,6 +37,7 @@ class CaptureWriter:
         self._stored: dict[str, tuple[str, int]] = {}
         self._offsets: dict[str, float] = {}
         self._task_counts: dict[str, int] = {}
+        self._task_log = TaskLog(path)
         self._settings = dict(manifest.settings)
         self._warnings = dict.fromkeys(manifest.warnings)
         self._agent_warnings: dict[str, dict[str, None]] = {}
@@ -112,6 +115,9 @@ class CaptureWriter:
     def count_tasks(self, source: str, tasks: int) -> None:
         self._changed |= self._task_counts.get(source) != tasks
         self._task_counts[source] = max(tasks, self._task_counts.get(source, 0))
+
+    def store_tasks(self, chunk: bytes) -> None:
+        self._task_log.append(chunk)
 
     def warn(self, text: str) -> None:
         self._warnings[text] = None
@@ -215,10 +221,13 @@ class CaptureWriter:
         manifest = self._current()
         mergers = {role: Merger(role) for role in ROLES}
         roles = set()
+        gatherer = Gatherer(manifest, self._offsets)
         for process in manifest.processes:
             if process.status != "lost":
                 snapshot = (self.path / layout.process_snapshot(process.key)).read_bytes()
-                profile = profile_from_json(unpack(snapshot)["profile"])
+                document = unpack(snapshot)
+                gatherer.add_process(process, document["telemetry"])
+                profile = profile_from_json(document["profile"])
                 for role in {part.labels.role for part in profile.parts}:
                     mergers[role].add(profile)
                     roles.add(role)
@@ -227,12 +236,22 @@ class CaptureWriter:
             document = {"profile": profile_to_json(merged)}
             write_whole(self.path / layout.role_profile(role), pack(document))
             write_whole(self.path / layout.role_pstats(role), pstats_bytes(merged))
+        self._finish_telemetry(gatherer)
+        manifest = self._current()
         whole = all(process.status == "complete" for process in manifest.processes)
         self._write_manifest(replace(manifest, state="complete" if whole else "partial"))
         for process in manifest.processes:
             if process.status == "complete":
                 earlier = layout.process_snapshot(f"{process.key}.earlier")
                 (self.path / earlier).unlink(missing_ok=True)
+
+    def _finish_telemetry(self, gatherer: Gatherer) -> None:
+        streamed = write_gathered(self.path, gatherer)
+        for source, tasks in gatherer.task_counts.items():
+            self.count_tasks(source, tasks)
+        missing = 0 if streamed is None else (self._current().tasks or 0) - streamed
+        if missing > 0:
+            self.warn(f"The task stream lacks {missing:,} task(s) that ended but were not saved")
 
 
 def _identity(process: Mapping[str, Any], clock_offset: float) -> dict[str, Any]:

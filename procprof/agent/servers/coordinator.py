@@ -8,13 +8,14 @@ import pickle
 import time
 from typing import Any
 
-from distributed.diagnostics.plugin import SchedulerPlugin
 from distributed.utils import has_keyword
 
 from .. import registry
 from ..replies import Reply
+from ..telemetry.task_stream import TaskStream
 from .outbox import Outbox
 from .station import HELD, NAME, RECORDING, Station, stations
+from .task_listener import ChunkQueue, TaskListener
 
 CLOSING_SECONDS = 15
 PUSH_SECONDS = 10
@@ -30,8 +31,9 @@ class Coordinator(Station):
         super().__init__(request["plan"], scheduler, "scheduler")
         self.outbox = Outbox()
         self.roster: dict[str, dict[str, Any]] = {}
-        self.tasks = 0
         self.started = time.time()
+        self.stream = TaskStream(f"{scheduler.id} {self.started}", self.plan["telemetry"])
+        self._chunks = ChunkQueue(self.stream)
         self.stopped: float | None = None
         self.abandoned = ""
         self._entry: bytes = request["entry"]
@@ -60,7 +62,8 @@ class Coordinator(Station):
 
     def unhook(self) -> None:
         scheduler = self.server
-        scheduler.plugins.pop(self.name, None)
+        if listener := scheduler.plugins.pop(self.name, None):
+            listener.remove()
         scheduler.task_metadata.get(NAME, {}).pop(self.plan["id"], None)
         if not set(coordinators(scheduler)) - {self}:
             scheduler.task_metadata.pop(NAME, None)
@@ -102,6 +105,7 @@ class Coordinator(Station):
         if self.state == RECORDING:
             self.stopped = time.time()
         super().hold()
+        self._chunks.stop()
         self.server.worker_plugins.pop(self.name, None)
         self._tickets.update(dict.fromkeys(self._tickets, HELD))
 
@@ -162,12 +166,16 @@ class Coordinator(Station):
     async def on_poll(self, request: dict[str, Any]) -> Reply:
         self._lease = request["lease"]
         self.hold_left = self.plan["hold"]
+        if self.state == HELD:
+            await asyncio.wrap_future(self._chunks.finished)
+        for chunk in self._chunks.take():
+            self.outbox.post("tasks", chunk)
         header, payload = await self.outbox.fetch(request["saved"], request["wait"])
-        return header | {"tasks": self.tasks, "started": self.started}, payload
+        return header | {"tasks": self.stream.count, "started": self.started}, payload
 
     async def on_stop(self, request: dict[str, Any]) -> Reply:
         self.hold()
-        return self.describe() | {"tasks": self.tasks}, b""
+        return self.describe() | {"tasks": self.stream.count}, b""
 
     async def on_ask_owner_to_stop(self, request: dict[str, Any]) -> Reply:
         self.outbox.post("stop")
@@ -191,8 +199,9 @@ class Coordinator(Station):
         return {}, b""
 
 
-class Listener(SchedulerPlugin):  # type: ignore[misc]
+class Listener(TaskListener):
     def __init__(self, coordinator: Coordinator) -> None:
+        super().__init__(coordinator.stream, coordinator.server)
         self._coordinator = coordinator
 
     def add_worker(self, scheduler: Any, worker: str) -> None:
@@ -205,16 +214,5 @@ class Listener(SchedulerPlugin):  # type: ignore[misc]
         """A restart clears the scheduler's metadata."""
         self._coordinator.publish_tickets()
 
-    def transition(self, key: object, start: str, finish: str, *_: object, **__: Any) -> None:
-        if start == "processing" and finish in ("memory", "erred"):
-            coordinator = self._coordinator
-            coordinator.tasks += coordinator.state == RECORDING
-
     async def before_close(self) -> None:
         await self._coordinator.wait_for_owner()
-
-    # Dask's own empty methods would show in the profile. These are left out of it.
-    def update_graph(self, *_: object, **__: object) -> None: ...
-    def log_event(self, *_: object, **__: object) -> None: ...
-    def add_client(self, *_: object, **__: object) -> None: ...
-    def remove_client(self, *_: object, **__: object) -> None: ...

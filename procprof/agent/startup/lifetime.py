@@ -86,6 +86,7 @@ class Lifetime:
             registry.enter(self)
             recording = self._recording = registry.join(self._plan, "process", PROGRAM)
             recording.program_name = _program_name()
+            recording.tasks.deliver = partial(self._deliver, spool.TASKS)
             recording.on_tick.append(partial(self._tick, recording))
             recording.final.add_done_callback(partial(self._deliver_final, recording))
             self._announce(recording.describe())

@@ -42,3 +42,7 @@ def take_role(recording: Recording, role: str, server: Any) -> None:
     recording.attach(role, server)
     if role == "worker":
         WorkerTaskHook(recording, server)
+    elif role == "scheduler":
+        from ..servers.task_listener import TaskListener
+
+        server.plugins["procprof-tasks"] = TaskListener(recording.tasks, server)

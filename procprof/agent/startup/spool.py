@@ -10,6 +10,8 @@ PLAN = "plan"
 FINISHING = "finishing"
 BIRTH = ".birth"
 SNAPSHOT = ".snapshot"
+TASKS = ".tasks"
+KINDS = (BIRTH, SNAPSHOT, TASKS)
 
 
 def deliver(folder: str, name: str, data: bytes) -> None:

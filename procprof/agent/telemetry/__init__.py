@@ -1,0 +1,1 @@
+"""What is measured beside the profile: tasks, resources and Dask's fine performance metrics."""

@@ -1,0 +1,1 @@
+"""Put what the agents measured on one clock, and add it up."""
