@@ -7,9 +7,10 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from procprof.analysis.ranking import GROUPINGS, SORTS
+from procprof.analysis.telemetry import records
 from procprof.analysis.trimming import Limits
 from procprof.analysis.views import View, views
 from procprof.api.arguments import limits_from, require_choice, require_range, selection_from
@@ -24,6 +25,7 @@ from procprof.render.notes import missing_data
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from procprof.model.telemetry import Telemetry
     from procprof.render.picture import Picture
 
 
@@ -57,6 +59,33 @@ class Capture:
         """The loaded model, for procprof's own use. Its shape is not promised."""
         return open_source(self._paths)
 
+    @cached_property
+    def _telemetry(self) -> Telemetry:
+        from procprof.api.stored_telemetry import open_telemetry
+
+        return open_telemetry(self.source)
+
+    @property
+    def _sound_telemetry(self) -> Telemetry:
+        if self._telemetry.damaged:
+            raise ProcprofError(self._telemetry.absent)
+        return self._telemetry
+
+    @cached_property
+    def tasks(self) -> list[dict[str, Any]]:
+        """A record for each compute, transfer and disk interval. Empty without telemetry."""
+        return list(records.task_records(self.source.manifest, self._sound_telemetry))
+
+    @cached_property
+    def resources(self) -> list[dict[str, Any]]:
+        """A record for each sampled interval of each process and host. Empty without telemetry."""
+        return list(records.resource_records(self.source.manifest, self._sound_telemetry))
+
+    @cached_property
+    def metrics(self) -> list[dict[str, Any]]:
+        """Dask's fine performance metrics over the window, by worker. Empty without telemetry."""
+        return list(records.metric_records(self.source.manifest, self._sound_telemetry))
+
     def _views(self, selectors: Selectors, having: str | None = None) -> Iterator[View]:
         return views(self.source, selection_from(selectors), having)
 
@@ -78,13 +107,13 @@ class Capture:
         if selection == Selection() and not any(
             source.role_profile(r).processes for r in source.roles
         ):
-            return Result([source_info(source, [], processes)])
+            return Result([source_info(source, [], processes, self._telemetry)])
         roles = list(views(source, selection))
         if selection.process:
             processes = list(roles[0].processes)
         elif selection.role:
             processes = source.serving(selection.role)
-        return Result([source_info(source, roles, processes)])
+        return Result([source_info(source, roles, processes, self._telemetry)])
 
     def top(
         self,

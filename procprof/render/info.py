@@ -7,15 +7,20 @@ from procprof.analysis.views import View
 from procprof.model.capture import Process
 from procprof.model.profile import NANOSECONDS
 from procprof.model.source import Source
+from procprof.model.telemetry import Telemetry, Totals
 from procprof.render.answer import Answer, calls_data
 from procprof.render.notes import Notes, missing_data, shared_loops, versions
 from procprof.render.table import Table
+from procprof.render.usage import cpu_seconds, role_tasks, size, usage_data, usage_tables
 from procprof.render.words import UNKNOWN, count, duration, plural, seconds
 
 
-def source_info(source: Source, roles: list[View], processes: list[Process]) -> Answer:
-    manifest, window = source.manifest, source.window()
+def source_info(
+    source: Source, roles: list[View], processes: list[Process], telemetry: Telemetry
+) -> Answer:
+    manifest, window, totals = source.manifest, source.window(), telemetry.totals
     unreadable = [reason for view in roles for reason in view.unreadable]
+    unreadable += [telemetry.absent] if telemetry.damaged else []
     alerts = tuple(dict.fromkeys((*missing_data(source), *unreadable, *shared_loops(processes))))
     facts = [manifest.state, manifest.engine]
     if manifest.started is not None:
@@ -25,7 +30,8 @@ def source_info(source: Source, roles: list[View], processes: list[Process]) -> 
     if manifest.tasks is not None:
         facts.append(plural(manifest.tasks, "task"))
     notes = Notes(source.name, " · ".join(facts), alerts, warnings=(*alerts, *manifest.warnings))
-    tables = [_role_table(notes, roles), _process_table(source, processes)]
+    tables = [_role_table(notes, roles), *usage_tables(source, totals)]
+    tables.append(_process_table(source, processes, totals))
     if manifest.settings:
         heading = Notes("Dask settings that differ from the defaults")
         tables.append(Table(heading, (), "<<", sorted(manifest.settings.items())))
@@ -35,10 +41,9 @@ def source_info(source: Source, roles: list[View], processes: list[Process]) -> 
         "started": manifest.started,
         "seconds": window,
         "tasks": manifest.tasks,
-        "cpu_seconds": None,
-        "peak_memory_bytes": None,
-        "roles": [_role_data(view) for view in roles],
-        "processes": [_process_data(source, process) for process in processes],
+        **usage_data(totals.cluster),
+        "roles": [_role_data(view, totals) for view in roles],
+        "processes": [_process_data(source, process, totals) for process in processes],
         "settings": dict(manifest.settings),
         "warnings": list(notes.warnings),
     }
@@ -72,7 +77,8 @@ def _role_table(notes: Notes, roles: list[View]) -> Table:
     return Table(notes, header, "<".ljust(len(header), ">"), rows)
 
 
-def _role_data(view: View) -> dict[str, Any]:
+def _role_data(view: View, totals: Totals) -> dict[str, Any]:
+    usage = totals.roles.get(view.role)
     return {
         "role": view.role,
         "processes": len(view.processes),
@@ -80,15 +86,20 @@ def _role_data(view: View) -> dict[str, Any]:
         "idle_seconds": view.selected.idle_ns / NANOSECONDS,
         "import_seconds": view.selected.import_ns / NANOSECONDS,
         "calls": _calls(view),
+        "run_seconds": usage.seconds if usage else None,
+        "tasks": role_tasks(view.source, totals).get(view.role, 0) if totals.cluster else None,
+        **usage_data(usage),
     }
 
 
-def _process_table(source: Source, processes: list[Process]) -> Table:
+def _process_table(source: Source, processes: list[Process], totals: Totals) -> Table:
     """Columns that no process has a value for, as with plain pstats files, are left out."""
-    header = ["process", "role", "status", "host", "pid", "threads", "window", "versions"]
+    header = ["process", "role", "status", "host", "pid", "threads", "window"]
+    header += ["CPU s", "peak memory", "versions"]
     rows = []
     for process in processes:
         window = None if process.status == "lost" else source.window(process)
+        usage = totals.processes.get(process.key)
         rows.append(
             [
                 process.name,
@@ -98,6 +109,8 @@ def _process_table(source: Source, processes: list[Process]) -> Table:
                 str(process.pid or ""),
                 str(process.threads or ""),
                 "" if window is None else duration(window * NANOSECONDS),
+                cpu_seconds(usage) if usage else "",
+                size(usage.peak_memory_bytes) if usage else "",
                 ", ".join(versions([process])),
             ]
         )
@@ -105,12 +118,12 @@ def _process_table(source: Source, processes: list[Process]) -> Table:
     return Table(
         Notes(""),
         [header[column] for column in used],
-        "".join("<<<<>>><"[column] for column in used),
+        "".join("<<<<>>>>><"[column] for column in used),
         [[row[column] or UNKNOWN for column in used] for row in rows],
     )
 
 
-def _process_data(source: Source, process: Process) -> dict[str, Any]:
+def _process_data(source: Source, process: Process, totals: Totals) -> dict[str, Any]:
     return {
         "role": process.role,
         "roles": list(process.roles or (process.role,)),
@@ -122,5 +135,6 @@ def _process_data(source: Source, process: Process) -> dict[str, Any]:
         "pid": process.pid,
         "threads": process.threads,
         "seconds": None if process.status == "lost" else source.window(process),
+        **usage_data(totals.processes.get(process.key)),
         "versions": dict(process.versions),
     }

@@ -57,16 +57,20 @@ def usage_of(series: Sequence[Samples], byte_seconds: float) -> Usage:
     """Over the time from the first one's start to the last one's end."""
     seconds = (max(map(end_of, series)) - min(s.start[0] for s in series)) / MICROSECONDS
     cpu_seconds = sum(sum(samples.columns["cpu"]) for samples in series) / MICROSECONDS
-    peak = _peak_of_sum([samples for samples in series if "memory" in samples.columns])
+    memory = summed_steps([s for s in series if "memory" in s.columns], "memory")
+    peak = max((int(level) for _, level in memory), default=None)
     mean = None if peak is None else min(peak, round(byte_seconds / seconds))
     return Usage(seconds, cpu_seconds, mean, peak)
 
 
-def _peak_of_sum(series: Sequence[Samples]) -> int | None:
-    changes: dict[int, int] = defaultdict(int)
+def summed_steps(series: Sequence[Samples], column: str) -> list[tuple[int, float]]:
+    """Each time at which the sum changes, and its level from then: bytes, or use per second."""
+    changes: dict[int, float] = defaultdict(int)
     for samples in series:
-        memory = samples.columns["memory"]
-        for start, length, size in zip(samples.start, samples.length, memory, strict=True):
-            changes[start] += size
-            changes[start + length] -= size
-    return max(accumulate(changes[time] for time in sorted(changes)), default=None)
+        values = samples.columns[column]
+        for start, length, value in zip(samples.start, samples.length, values, strict=True):
+            level = value if column in GAUGES else value * MICROSECONDS / length
+            changes[start] += level
+            changes[start + length] -= level
+    times = sorted(changes)
+    return list(zip(times, accumulate(map(changes.__getitem__, times)), strict=True))
