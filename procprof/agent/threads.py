@@ -48,7 +48,7 @@ def thread_name(ident: int) -> str:
     return "native" if thread is None else _distinct(thread.name, thread.native_id)
 
 
-def _distinct(name: str, native_id: int) -> str:
+def _distinct(name: str, native_id: int | None) -> str:
     """Dask gives every loop one name, and a new thread often gets the ident of the last."""
     return f"{name} {native_id}" if name == CLIENT_LOOP_NAME else str(name)
 

@@ -71,7 +71,7 @@ class Recording(Capture):
         self._program: ProgramCapture | None = None
 
     @property
-    def source(self) -> Source:  # type: ignore[override]
+    def source(self) -> Source:
         if self._program is not None or not self._paths:
             raise ProcprofError(
                 "This capture has not finished. Read it after its block, or stop()."

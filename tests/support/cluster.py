@@ -52,6 +52,7 @@ class Cluster:
         worker_args=(),
         has_procprof=False,
         security=None,
+        connect=True,
     ):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -67,11 +68,10 @@ class Cluster:
             for _ in range(workers):
                 self.add_worker(wait=False)
             wait_until(lambda: self.scheduler_file.exists() and self.scheduler_file.stat().st_size)
-            self.client = Client(
-                scheduler_file=str(self.scheduler_file), set_as_default=False, security=security
-            )
-            self.address = self.client.scheduler.address
-            self.wait_for_workers(workers)
+            self.address = json.loads(self.scheduler_file.read_text())["address"]
+            if connect:
+                self.client = Client(self.address, set_as_default=False, security=security)
+                self.wait_for_workers(workers)
         except BaseException:
             self.close()
             raise

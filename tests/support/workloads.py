@@ -1,0 +1,111 @@
+"""Work with known call counts, and a look at what is hooked. Cluster processes import this."""
+
+import ctypes
+import dataclasses
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+
+LEFT_CALLS, RIGHT_CALLS = 300, 200
+
+
+def leaf():
+    return None
+
+
+def left(_=None):
+    for _ in range(LEFT_CALLS):
+        leaf()
+        time.sleep(0)
+    return "left"
+
+
+def right(_=None):
+    for _ in range(RIGHT_CALLS):
+        leaf()
+        time.sleep(0)
+    return "right"
+
+
+def marker(_=None):
+    return os.getpid()
+
+
+async def on_the_loop():
+    return marker()
+
+
+@dataclasses.dataclass
+class Apple:
+    size: int
+
+
+@dataclasses.dataclass
+class Pear:
+    size: int
+
+
+def pick_fruit():
+    return len([Apple(n) for n in range(7)] + [Pear(n) for n in range(11)])
+
+
+def wait_for_file(path):
+    open(f"{path}.waiting", "w").close()
+    while not os.path.exists(path):
+        time.sleep(0.01)
+
+
+def hold_the_gil(path, seconds):
+    open(path, "w").close()
+    ctypes.PyDLL(None).sleep(seconds)
+
+
+def thread_hook(_=None):
+    return repr(sys.getprofile())
+
+
+def is_profiling():
+    tools = [sys.monitoring.get_tool(n) for n in range(6)] if hasattr(sys, "monitoring") else []
+    threads = [thread.name for thread in threading.enumerate()]
+    return bool(
+        sys.getprofile()
+        or threading.getprofile()
+        or "procprof" in tools
+        or any(name.startswith("procprof") for name in threads)
+    )
+
+
+def hooks(dask_worker=None):
+    """Everything that a capture might leave behind in a scheduler, worker or nanny."""
+    server = dask_worker
+    return {
+        "profiling": is_profiling(),
+        "modules": sorted(name for name in sys.modules if name.startswith("_procprof")),
+        "finders": len(sys.meta_path),
+        "signals": [repr(signal.getsignal(n)) for n in (signal.SIGPROF, signal.SIGALRM)],
+        "timers": [signal.getitimer(n) for n in (signal.ITIMER_PROF, signal.ITIMER_REAL)],
+        "switch_interval": sys.getswitchinterval(),
+        "collecting": gc.isenabled(),
+        "plugins": sorted(server.plugins),
+        "worker_plugins": sorted(getattr(server, "worker_plugins", ())),
+        "handlers": sorted(server.handlers),
+        "metadata": sorted(getattr(server, "task_metadata", ())),
+        "lock": type(getattr(server, "active_threads_lock", None)).__name__,
+    }
+
+
+def agent_objects():
+    gc.collect()
+    return sum(
+        1
+        for thing in gc.get_objects()
+        if isinstance(thing, type) and str(thing.__module__).startswith("_procprof_agent")
+    )
+
+
+def object_count():
+    gc.collect()
+    return len(gc.get_objects())
