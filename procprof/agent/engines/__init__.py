@@ -14,7 +14,8 @@ Options = Mapping[str, Any]
 class Engine(Protocol):
     """Profiles every thread of one process, except procprof's own."""
 
-    warnings: list[str]
+    @property
+    def warnings(self) -> list[str]: ...
 
     def start(self) -> None:
         """Runs on the thread that was asked to record. Raises Refusal, with nothing left hooked."""

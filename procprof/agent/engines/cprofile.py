@@ -5,8 +5,6 @@ One profiler for all would miss threads up to Python 3.11, and mix their stacks 
 
 from __future__ import annotations
 
-import gc
-import re
 import sys
 import threading
 import weakref
@@ -19,11 +17,12 @@ from ..naming import Function, Names, builtin
 from ..tables import Edges, ProfileTables, Totals
 from ..threads import Label, Threads, current_thread_name, is_own_thread
 from . import Options
+from .collecting import without_collections
 from .own_calls import remove_own_calls
+from .path_tree import ThreadLabels
 
 # A profiler keeps every code object that it has seen, and each task may unpickle its own.
 TASKS_PER_PROFILER = 200
-MAX_NAMED_THREADS = 256
 
 
 class Hooks(Protocol):
@@ -76,7 +75,7 @@ class CProfileEngine:
         self._seats: list[_Seat] = []
         self._retired: deque[tuple[_Seat, str, Any]] = deque()
         self._booked: dict[tuple[Label, str], tuple[Totals, Edges]] = {}
-        self._named_threads: set[str] = set()
+        self._labels = ThreadLabels()
         self._running = False
         self._hooks = self._choose_hooks()
 
@@ -172,7 +171,7 @@ class CProfileEngine:
         prefix: str,
         profiler: Any,
     ) -> None:
-        entries = _entries(profiler)
+        entries = without_collections(profiler.getstats)
         calls = [call for entry in entries for call in entry.calls or ()]
         codes = {id(entry.code): entry.code for entry in (*entries, *calls)}
         self._names.learn(code for code in codes.values() if not isinstance(code, str))
@@ -188,21 +187,7 @@ class CProfileEngine:
                 _add(edges, (caller, functions[id(call.code)]), call)
 
     def _label(self, seat: _Seat) -> Label:
-        role, kind, name = self._threads.label(seat.ident, seat.name)
-        if len(self._named_threads) < MAX_NAMED_THREADS:
-            self._named_threads.add(name)
-        return role, kind, name if name in self._named_threads else re.sub(r"\d+", "N", name)
-
-
-def _entries(profiler: Any) -> list[Any]:
-    """A collection could run Python code, and so let the profiled thread reshape the tables."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return profiler.getstats()  # type: ignore[no-any-return]
-    finally:
-        if collecting:
-            gc.enable()
+        return self._labels.bounded(self._threads.label(seat.ident, seat.name))
 
 
 def _add(table: dict[Any, list[int]], key: Any, entry: Any) -> None:

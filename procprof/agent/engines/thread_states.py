@@ -1,4 +1,4 @@
-"""Python 3.10 and 3.11: read and set the profile hook of other threads, as debuggers do.
+"""Read the states of other threads, and up to Python 3.11 set their profile hooks, as debuggers do.
 
 A thread that ends frees its state, so a pointer is only good while the GIL is held. Every walk
 here is therefore one chain of C iterators and C functions, which runs no bytecode.
@@ -7,21 +7,22 @@ here is therefore one chain of C iterators and C functions, which runs no byteco
 from __future__ import annotations
 
 import ctypes
-import gc
 import sys
+import threading
 from collections.abc import Callable, Collection, Iterator
 from itertools import accumulate, chain, repeat, starmap, takewhile, tee
-from operator import attrgetter
+from operator import attrgetter, indexOf
 from types import FrameType
-from typing import Any, TypeVar
+from typing import Any
 
 from ..errors import Refusal
+from .collecting import without_collections
 
-T = TypeVar("T")
 POINTER = ctypes.c_void_p
 POINTER_BYTES = ctypes.sizeof(POINTER)
 # `c_profilefunc`, `c_tracefunc` and `c_profileobj` lie side by side, near the start.
 SLOTS_TO_SEARCH = 16
+SLOTS_TO_IDENT = 28
 CALL_EVENTS = {"call": 0, "c_call": 4}
 
 
@@ -29,7 +30,7 @@ def _c_function(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
 
 
-_this_state = _c_function("PyThreadState_Get", POINTER)
+this_state = _c_function("PyThreadState_Get", POINTER)
 _this_interpreter = _c_function("PyInterpreterState_Get", POINTER)
 _first_state = _c_function("PyInterpreterState_ThreadHead", POINTER, POINTER)
 _next_state = _c_function("PyThreadState_Next", POINTER, POINTER)
@@ -40,7 +41,21 @@ _HOOK = ctypes.PYFUNCTYPE(
 
 
 def _own_slots() -> Any:
-    return (ctypes.c_size_t * SLOTS_TO_SEARCH).from_address(_this_state())
+    return (ctypes.c_size_t * SLOTS_TO_SEARCH).from_address(this_state())
+
+
+def ident_offset() -> int:
+    """Where a thread's state holds its ident. Raises ValueError if it is not found."""
+    slots = (ctypes.c_size_t * SLOTS_TO_IDENT).from_address(this_state())
+    ident = threading.get_ident()
+    return indexOf(slots, ident) * POINTER_BYTES
+
+
+def read_slot(state: int, offset: int) -> int | None:
+    """None if the thread has ended."""
+    alive = filter(state.__eq__, _live_states())
+    slots = map(ctypes.c_size_t.from_address, map(offset.__add__, alive))
+    return without_collections(lambda values: next(values, None), map(attrgetter("value"), slots))
 
 
 class ThreadStates:
@@ -68,25 +83,15 @@ class ThreadStates:
         """For each thread's state, the `id` of its hook's object, or 0."""
         states, again = tee(_live_states())
         slots = map(ctypes.c_size_t.from_address, map(self._object_offset.__add__, again))
-        return _at_once(dict, zip(states, map(attrgetter("value"), slots), strict=True))
+        return without_collections(dict, zip(states, map(attrgetter("value"), slots), strict=True))
 
     def set(self, states: Collection[int], hook: Callable[..., None] | None) -> None:
         function, target = (None, None) if hook is None else (self._call_python_hook, id(hook))
         alive = filter(states.__contains__, _live_states())
-        _at_once(list, map(_set_profile, alive, repeat(function), repeat(target)))
+        without_collections(list, map(_set_profile, alive, repeat(function), repeat(target)))
 
 
 def _live_states() -> Iterator[int]:
     first = starmap(_first_state, [(_this_interpreter(),)])
     # ctypes passes the spare second argument that `accumulate` gives, and C ignores it.
     return takewhile(bool, accumulate(chain(first, repeat(0)), _next_state))
-
-
-def _at_once(consume: Callable[[Any], T], steps: Iterator[Any]) -> T:
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return consume(steps)
-    finally:
-        if collecting:
-            gc.enable()

@@ -1,0 +1,172 @@
+"""pyinstrument's sampler, on every thread.
+
+Its `Profiler` follows one thread, must be stopped from that thread, and keeps every sample. So this
+drives the C sampler beneath it, and adds the samples up as they come.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+import weakref
+from importlib import import_module
+from types import FrameType, MethodDescriptorType
+from typing import Any
+
+from ..errors import Refusal
+from ..threads import Threads, is_own_thread, thread_name, thread_of
+from . import Options
+from .collecting import without_collections
+from .sample_log import Sample, SampleLog, Stack, other_frames, stack_of
+from .setprofile_hooks import DISPLACED, TAKEN
+from .thread_states import ThreadStates
+
+DEFAULT_RATE = 1000.0
+SAMPLER = "pyinstrument.low_level.stat_profile"
+
+
+def check() -> None:
+    try:
+        import_module(SAMPLER)
+    except ImportError:
+        raise Refusal(
+            "it lacks pyinstrument; run `pip install pyinstrument` in its environment, "
+            "or use --engine sample"
+        ) from None
+
+
+def create(threads: Threads, options: Options) -> PyinstrumentEngine:
+    rate = options.get("rate") or DEFAULT_RATE
+    return PyinstrumentEngine(threads, rate, builtins=options.get("builtins") is not False)
+
+
+class _Seat:
+    """Takes one thread's samples. Each stands for the time since the one before."""
+
+    def __init__(self, ident: int, threads: Threads, log: SampleLog, builtins: bool) -> None:
+        thread = thread_of(ident)
+        # Weakly, since a thread may keep its results on itself.
+        self.thread = (lambda: None) if thread is None else weakref.ref(thread)
+        self._ident = ident
+        self._name = thread_name(ident)
+        self._prefixes = threads.prefixes
+        self._log = log
+        self._builtins = builtins
+        self._last_ns = time.perf_counter_ns()
+
+    def on_sample(self, frame: FrameType, event: str, argument: Any) -> None:
+        try:
+            stack = stack_of(frame.f_back if event == "call" else frame)
+            if self._builtins and event in ("c_return", "c_exception"):
+                stack = (_builtin_name(argument), *stack)
+            self.book(stack)
+        except Exception:
+            # Raising here would raise in the user's code.
+            return
+
+    def book(self, stack: Stack) -> None:
+        now = time.perf_counter_ns()
+        last, self._last_ns = self._last_ns, now
+        prefix = self._prefixes.get(self._ident, "")
+        self._log.extend([Sample(self._ident, self._name, prefix, stack, 1, max(0, now - last), 0)])
+
+
+class PyinstrumentEngine:
+    def __init__(self, threads: Threads, rate: float, builtins: bool) -> None:
+        if sys.getprofile() is not None or threading.getprofile() is not None:
+            raise Refusal(TAKEN)
+        self._threads = threads
+        self._interval = 1 / rate
+        self._builtins = builtins
+        self._set_sampler = import_module(SAMPLER).setstatprofile
+        self._states = ThreadStates()
+        self._log = SampleLog(threads)
+        self._seats: dict[int, _Seat] = {}
+        self._first_event = self._hook_this_thread
+        self._hooks: dict[int, object] = {}
+        self._running = False
+        self._displaced = False
+
+    @property
+    def warnings(self) -> list[str]:
+        return [DISPLACED] * self._displaced + self._log.warnings()
+
+    def start(self) -> None:
+        if any(self._states.hooks().values()):
+            raise Refusal(TAKEN)
+        for thread in threading.enumerate():
+            if thread.ident is not None and not is_own_thread(thread.name):
+                self._seat(thread.ident)
+        self._running = True
+        threading.setprofile(self._first_event)
+        self._states.set(self._states.hooks().keys(), self._first_event)
+
+    def _seat(self, ident: int) -> _Seat:
+        seat = self._seats.get(ident)
+        if seat is None or seat.thread() is not thread_of(ident):
+            seat = self._seats[ident] = _Seat(ident, self._threads, self._log, self._builtins)
+        return seat
+
+    def _hook_this_thread(self, frame: FrameType, event: str, argument: object) -> None:
+        sys.setprofile(None)
+        try:
+            ident = threading.get_ident()
+            if self._running and not is_own_thread(thread_name(ident)):
+                seat = self._seat(ident)
+                seat.on_sample(frame, event, argument)
+                self._set_sampler(seat.on_sample, self._interval)
+                self._hooks[ident] = sys.getprofile()
+                if not self._running:
+                    sys.setprofile(None)
+        except Exception:
+            # Raising here would raise in the user's code.
+            return
+
+    def switch(self, prefix: str) -> None:
+        """Each sample looks the prefix up."""
+
+    def tidy(self) -> None:
+        """Ended threads need no sweeping: new ones take over their idents, and so their seats."""
+        self._log.tidy()
+
+    def _book_open_calls(self) -> None:
+        """pyinstrument samples only at calls and returns, of which a long wait has none."""
+        for ident, frame in other_frames().items():
+            seat = self._seats.get(ident)
+            if seat is not None and seat.thread() is thread_of(ident):
+                seat.book(stack_of(frame))
+
+    def snapshot(self) -> dict[str, Any]:
+        if self._running:
+            without_collections(self._book_open_calls)
+        return self._log.profile("pyinstrument", ("wall",), {})
+
+    def stop(self) -> None:
+        if not self._running:
+            return
+        self._running = False
+        if threading.getprofile() is self._first_event:
+            threading.setprofile(None)
+        hooks = self._states.hooks()
+        ours = {id(self._first_event), *map(id, list(self._hooks.values()))}
+        self._states.set({state for state, hook in hooks.items() if hook in ours}, None)
+        self._displaced = bool(set(hooks.values()) - {0, *ours})
+        without_collections(self._book_open_calls)
+
+    def restore(self) -> None:
+        """Every thread can be unhooked from the recording's own."""
+
+    def abandon(self) -> None:
+        self._running = False
+        threading.setprofile(None)
+        sys.setprofile(None)
+
+
+def _builtin_name(function: Any) -> str:
+    """As cProfile has it, so that both engines' profiles can be compared."""
+    method = getattr(type(function.__self__), function.__name__, None)
+    if isinstance(method, MethodDescriptorType):
+        return repr(method)
+    module = f"{function.__module__}." if function.__module__ else ""
+    return f"<built-in method {module}{function.__name__}>"

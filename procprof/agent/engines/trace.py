@@ -1,0 +1,211 @@
+"""Exact call paths and counts, from procprof's C extension, which must be installed here."""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from importlib import import_module
+from types import CodeType
+from typing import Any
+
+from ..errors import Refusal
+from ..naming import Function, Names, builtin
+from ..threads import Threads, is_own_thread
+from . import Options
+from .monitoring_hooks import claim_tool_id, monitoring
+from .path_tree import FOLDED, FOLDED_WARNING, MAX_PATHS, ROOT, Paths, PathTree
+from .setprofile_hooks import DISPLACED, TAKEN
+from .thread_states import ThreadStates
+
+EXTENSION = "procprof._trace"
+INTERFACE = 1
+RECURSION_DEPTH = 128
+# Before it, an optimised `a[i]` calls `__getitem__` without going through the frame hook.
+FIRST_WITH_FRAME_HOOK = (3, 11, 7)
+CALLS_PER_TIMING = 300
+TIMINGS = 7
+
+PYTHON_EVENTS = {
+    "PY_START": "on_start",
+    "PY_RESUME": "on_resume",
+    "PY_THROW": "on_resume",
+    "PY_RETURN": "on_leave",
+    "PY_YIELD": "on_leave",
+    "PY_UNWIND": "on_leave",
+}
+BUILTIN_EVENTS = {
+    "CALL": "on_call",
+    "C_RETURN": "on_builtin_return",
+    "C_RAISE": "on_builtin_return",
+}
+OUT_OF_MEMORY = "A process ran out of memory, so some of its calls are missing"
+DEEP_RECURSION = (
+    f"Recursion more than {RECURSION_DEPTH} calls deep is folded into the same calls higher up; "
+    "the counts of functions and of their callers are still exact"
+)
+
+
+def check() -> None:
+    remedy = "install procprof, built with a C compiler, in its environment, or use another engine"
+    try:
+        extension = import_module(EXTENSION)
+    except ImportError:
+        raise Refusal(f"it lacks procprof's trace extension; {remedy}") from None
+    if getattr(extension, "INTERFACE", None) != INTERFACE:
+        raise Refusal("its procprof is another release; install the same one as here")
+
+
+def create(threads: Threads, options: Options) -> TraceEngine:
+    return TraceEngine(threads, builtins=bool(options.get("builtins")))
+
+
+class TraceEngine:
+    def __init__(self, threads: Threads, builtins: bool) -> None:
+        self.warnings: list[str] = []
+        self._extension = import_module(EXTENSION)
+        self._threads = threads
+        self._builtins = builtins
+        self._frame_hook = (
+            sys.version_info >= FIRST_WITH_FRAME_HOOK and sys.platform == "linux" and not builtins
+        )
+        self._events = PYTHON_EVENTS | BUILTIN_EVENTS if builtins else PYTHON_EVENTS
+        self._tool: int | None = None
+        self._names = Names()
+        self._tree = PathTree()
+        self._running = False
+        self._calls = self._recursive_calls = 0
+        self._cost_per_call_ns = 0.0
+
+    def start(self) -> None:
+        untraced_ns = _time_per_call_ns()
+        self._hook()
+        try:
+            self._extension.start(
+                threads=threading._active,  # type: ignore[attr-defined]
+                prefixes=self._threads.prefixes,
+                builtins=self._builtins,
+                frame_hook=self._frame_hook,
+                max_nodes=MAX_PATHS,
+                recursion_depth=RECURSION_DEPTH,
+            )
+        except RuntimeError as error:
+            self._unhook()
+            raise Refusal(str(error)) from None
+        self._running = True
+        self._cost_per_call_ns = max(0.0, _time_per_call_ns() - untraced_ns)
+
+    def _hook(self) -> None:
+        """The hooks do nothing until the extension starts."""
+        if monitoring is not None:
+            self._tool = claim_tool_id()
+            self._register(self._extension)
+            return
+        taken = sys.getprofile() or threading.getprofile() or any(ThreadStates().hooks().values())
+        if taken:
+            raise Refusal(TAKEN)
+        threading.setprofile(self._extension.attach)
+
+    def _register(self, callbacks: object) -> None:
+        flags = {name: getattr(monitoring.events, name) for name in self._events}
+        for name, flag in flags.items():
+            callback = getattr(callbacks, self._events[name], None)
+            monitoring.register_callback(self._tool, flag, callback)
+        monitoring.set_events(self._tool, sum(flags.values()) if callbacks else 0)
+
+    def _unhook(self) -> None:
+        if self._tool is not None:
+            self._register(None)
+            monitoring.free_tool_id(self._tool)
+            self._tool = None
+        elif monitoring is None and threading.getprofile() is self._extension.attach:
+            threading.setprofile(None)
+
+    def switch(self, prefix: str) -> None:
+        if self._running:
+            self._extension.switch(prefix)
+
+    def tidy(self) -> None:
+        if self._running:
+            self._book(*self._extension.take_ended())
+
+    def snapshot(self) -> dict[str, Any]:
+        if self._running:
+            self._book(*self._extension.take_all())
+        facts = {
+            "overhead_calls": self._calls,
+            "overhead_ns": round(self._calls * self._cost_per_call_ns),
+            "folded_calls": self._tree.folded_count(),
+            "folded_recursive_calls": self._recursive_calls,
+        }
+        self._warn(FOLDED_WARNING, facts["folded_calls"])
+        return self._tree.tables().profile("trace", facts=facts)
+
+    def stop(self) -> None:
+        if self._running:
+            self._book(*self._end())
+
+    def _end(self) -> Any:
+        self._running = False
+        try:
+            return self._extension.stop()
+        finally:
+            self._unhook()
+
+    def restore(self) -> None:
+        """Every thread can be unhooked from the recording's own."""
+
+    def abandon(self) -> None:
+        if self._running:
+            self._end()
+
+    def _warn(self, text: str, condition: object) -> None:
+        if condition and text not in self.warnings:
+            self.warnings.append(text)
+
+    def _book(self, trees: list[Any], recursive: int, out_of_memory: bool, displaced: bool) -> None:
+        self._recursive_calls = recursive
+        self._warn(DEEP_RECURSION, recursive)
+        self._warn(OUT_OF_MEMORY, out_of_memory)
+        self._warn(DISPLACED, displaced)
+        named: list[Any] = [
+            (ident, getattr(thread, "name", "native"), *rest) for ident, thread, *rest in trees
+        ]
+        named = [tree for tree in named if not is_own_thread(tree[1])]
+        self._names.learn(what for tree in named for what in tree[2] if type(what) is CodeType)
+        for ident, name, whats, figures in named:
+            self._book_tree(ident, name, whats, memoryview(figures).cast("q"))
+
+    def _book_tree(self, ident: int, name: str, whats: list[Any], figures: memoryview) -> None:
+        label = self._threads.label(ident, name)
+        places: list[tuple[Paths, int]] = []
+        columns = (figures[column::4] for column in range(4))
+        for what, parent, calls, resumes, self_ns in zip(whats, *columns, strict=True):
+            if parent == ROOT:
+                places.append((self._tree.paths(label, what), ROOT))
+                continue
+            paths, above = places[parent]
+            row = paths.step(above, self._function(what))
+            places.append((paths, row))
+            # A wrapper leads to its caller's row, and was not called by the job.
+            if row >= 0 and (row != above or paths.is_folded(row)):
+                paths.add(row, calls, resumes, self_ns, 0)
+                self._calls += calls + resumes
+
+    def _function(self, what: CodeType | str | None) -> Function:
+        if what is None:
+            return FOLDED
+        return builtin(what) if isinstance(what, str) else self._names.of(what)
+
+
+def _time_per_call_ns() -> float:
+    def nothing() -> None:
+        pass
+
+    timings = []
+    for _ in range(TIMINGS):
+        started = time.perf_counter_ns()
+        for _ in range(CALLS_PER_TIMING):
+            nothing()
+        timings.append(time.perf_counter_ns() - started)
+    return min(timings) / CALLS_PER_TIMING
