@@ -1,0 +1,209 @@
+/* procprof._trace: start, stop, and hand the trees to Python. _trace.pyi describes each function. */
+#include "tracer.h"
+
+/* The engine may come from another release, sent as source. Both must have the same number. */
+#define INTERFACE 1
+
+Tracer tracer;
+
+static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
+{
+    static char *names[] = {"threads",   "prefixes",        "builtins", "frame_hook",
+                            "max_nodes", "recursion_depth", "counter",  NULL};
+    PyObject *threads, *prefixes;
+    int builtins, frame_hook, max_nodes, recursion_depth, counter = 1;
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O!O!ppii|p", names, &PyDict_Type,
+                                     &threads, &PyDict_Type, &prefixes, &builtins, &frame_hook,
+                                     &max_nodes, &recursion_depth, &counter))
+        return NULL;
+    PyObject *discarded = PyList_New(0);
+    if (!discarded)
+        return NULL;
+    if (tracer.method != OFF) {
+        Py_DECREF(discarded);
+        PyErr_SetString(PyExc_RuntimeError, "it is already being traced");
+        return NULL;
+    }
+    tracer = (Tracer){
+        .method = frame_hook && !builtins ? FRAME_HOOK : PROFILE_HOOK,
+        .builtins = builtins,
+        .use_counter = counter && has_invariant_counter(),
+        .max_nodes = (size_t)Py_MAX(max_nodes, 0),
+        .recursion_depth = (uint32_t)Py_MAX(recursion_depth, 1),
+        .thread_objects = Py_NewRef(threads),
+        .prefixes = Py_NewRef(prefixes),
+        .discarded = discarded,
+    };
+    tracer.started_ns = monotonic_ns();
+    tracer.started_ticks = read_ticks();
+    install_hooks();
+    /* A thread may spend the whole recording in one call. */
+    for (PyThreadState *state = first_state(); state; state = PyThreadState_Next(state)) {
+        Thread *thread = has_frames(state) ? add_thread(state) : NULL;
+        if (thread)
+            reread_stack(thread, state, false);
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *switch_prefix(PyObject *Py_UNUSED(module), PyObject *prefix)
+{
+    if (!PyUnicode_Check(prefix)) {
+        PyErr_SetString(PyExc_TypeError, "a prefix is a str");
+        return NULL;
+    }
+    Thread *thread = this_thread(PyThreadState_Get(), false);
+    if (thread)
+        change_prefix(thread, prefix);
+    Py_RETURN_NONE;
+}
+
+static void mark_living_threads(void)
+{
+    for (Thread *thread = tracer.newest; thread; thread = thread->older) {
+        PyThreadState *state = first_state();
+        while (state && state->id != thread->state_id)
+            state = PyThreadState_Next(state);
+        thread->alive = state != NULL;
+    }
+}
+
+/* Sets the thread's figures back to zero. */
+static PyObject *export_tree(Thread *thread, double ns_per_tick)
+{
+    Py_ssize_t size = (Py_ssize_t)thread->size;
+    PyObject *whats = PyList_New(size);
+    PyObject *figures = PyBytes_FromStringAndSize(NULL, size * 4 * (Py_ssize_t)sizeof(int64_t));
+    PyObject *tree = NULL;
+    if (whats && figures) {
+        for (Py_ssize_t position = 0; position < size; position++) {
+            Node *node = thread->nodes[position];
+            int64_t row[4] = {node->parent ? (int64_t)node->parent->position : -1,
+                              node->counts[CALLED], node->counts[RESUMED],
+                              (int64_t)((double)Py_MAX(node->ticks, 0) * ns_per_tick)};
+            memcpy(PyBytes_AS_STRING(figures) + (size_t)position * sizeof(row), row, sizeof(row));
+            node->ticks = node->counts[CALLED] = node->counts[RESUMED] = 0;
+            PyList_SET_ITEM(whats, position, Py_NewRef(node->what));
+        }
+        tree = PyTuple_Pack(4, thread->ident, thread->object ? thread->object : Py_None, whats, figures);
+    }
+    Py_XDECREF(whats);
+    Py_XDECREF(figures);
+    return tree;
+}
+
+static PyObject *export_trees(bool living_too)
+{
+    mark_living_threads();
+    for (Thread *thread = tracer.newest; thread; thread = thread->older)
+        if (thread->alive && living_too)
+            book_time(thread);
+    int64_t ticks = read_ticks() - tracer.started_ticks;
+    double ns_per_tick = (double)(monotonic_ns() - tracer.started_ns) / (double)Py_MAX(ticks, 1);
+
+    PyObject *trees = PyList_New(0);
+    for (Thread *thread = tracer.newest; thread && trees; thread = thread->older) {
+        if (thread->alive && !living_too)
+            continue;
+        PyObject *tree = export_tree(thread, tracer.use_counter ? ns_per_tick : 1.0);
+        if (!tree || PyList_Append(trees, tree))
+            Py_CLEAR(trees);
+        Py_XDECREF(tree);
+    }
+    if (!trees)
+        return NULL;
+    return Py_BuildValue("NKNN", trees, (unsigned long long)tracer.recursive_calls,
+                         PyBool_FromLong(tracer.out_of_memory), PyBool_FromLong(tracer.displaced));
+}
+
+static Thread *unlink_threads(bool living_too)
+{
+    Thread *unlinked = NULL;
+    tracer.current = NULL;
+    for (Thread **link = &tracer.newest; *link;) {
+        Thread *thread = *link;
+        if (thread->alive && !living_too) {
+            link = &thread->older;
+            continue;
+        }
+        *link = thread->older;
+        thread->older = unlinked;
+        unlinked = thread;
+        tracer.nodes -= thread->size;
+    }
+    return unlinked;
+}
+
+static PyObject *hand_over(bool living_too, bool stopping)
+{
+    if (tracer.method == OFF) {
+        PyErr_SetString(PyExc_RuntimeError, "nothing is being traced");
+        return NULL;
+    }
+    if (stopping)
+        remove_hooks();
+    int collecting = PyGC_Disable();
+    PyObject *result = export_trees(living_too);
+    Thread *unlinked = unlink_threads(stopping);
+    PyObject *done[3] = {NULL, NULL, NULL};
+    if (stopping) {
+        done[0] = tracer.discarded, done[1] = tracer.thread_objects, done[2] = tracer.prefixes;
+        tracer = (Tracer){.method = OFF};
+    } else if (result && (done[1] = PyList_New(0))) {
+        done[0] = tracer.discarded;
+        tracer.discarded = Py_NewRef(done[1]);
+    } else {
+        Py_CLEAR(result);
+    }
+    if (collecting)
+        PyGC_Enable();
+
+    /* From here on, Python code may run, and do anything to `tracer`. */
+    while (unlinked) {
+        Thread *thread = unlinked;
+        unlinked = thread->older;
+        free_thread(thread);
+    }
+    for (size_t position = 0; position < Py_ARRAY_LENGTH(done); position++)
+        Py_XDECREF(done[position]);
+    return result;
+}
+
+static PyObject *take_ended(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    return hand_over(false, false);
+}
+
+static PyObject *take_all(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    return hand_over(true, false);
+}
+
+static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored))
+{
+    return hand_over(true, true);
+}
+
+static PyMethodDef methods[] = {
+    {"start", (PyCFunction)(void (*)(void))start, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"switch", switch_prefix, METH_O, NULL},
+    {"take_ended", take_ended, METH_NOARGS, NULL},
+    {"take_all", take_all, METH_NOARGS, NULL},
+    {"stop", stop, METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT,
+    .m_name = "procprof._trace",
+    .m_size = -1,
+    .m_methods = methods,
+};
+
+PyMODINIT_FUNC PyInit__trace(void)
+{
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (PyModule_AddIntConstant(module, "INTERFACE", INTERFACE) || add_hooks(module)))
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,189 @@
+/* Find or make the node for a call, when the guess was wrong. */
+#include "tracer.h"
+
+#define FIRST_ROOM 32
+
+static const char past_the_limit;
+
+static bool same_text(PyObject *a, PyObject *b)
+{
+    return a == b || (PyUnicode_GET_LENGTH(a) == PyUnicode_GET_LENGTH(b) && !PyUnicode_Compare(a, b));
+}
+
+static bool starts_with(PyObject *text, const char *start)
+{
+    for (Py_ssize_t at = 0; start[at]; at++)
+        if (at >= PyUnicode_GET_LENGTH(text) || PyUnicode_READ_CHAR(text, at) != (Py_UCS4)start[at])
+            return false;
+    return true;
+}
+
+/* Each task may unpickle its own copy of a function. But the methods that are generated for
+ * dataclasses and the like differ in nothing that is compared here. */
+static bool same_function(const Node *node, const void *key, PyObject *what)
+{
+    if (node->key == key)
+        return true;
+    if (!PyCode_Check(what) || !PyCode_Check(node->what))
+        return false;
+    PyCodeObject *a = (PyCodeObject *)what, *b = (PyCodeObject *)node->what;
+    return a->co_firstlineno == b->co_firstlineno && same_text(a->co_name, b->co_name) &&
+           same_text(a->co_filename, b->co_filename) &&
+           !(starts_with(a->co_filename, "<") && starts_with(a->co_name, "__"));
+}
+
+static size_t hash_of(const Node *parent, const void *key, PyObject *what)
+{
+    uint64_t hash = (uintptr_t)key;
+    if (PyCode_Check(what)) {
+        PyCodeObject *code = (PyCodeObject *)what;
+        hash = (uint64_t)PyUnicode_Type.tp_hash(code->co_name) + (uint64_t)code->co_firstlineno;
+    }
+    return (size_t)(((hash ^ (uintptr_t)parent) * UINT64_C(0x9E3779B97F4A7C15)) >> 32);
+}
+
+static Node **bucket(Thread *thread, size_t hash)
+{
+    return &thread->buckets[hash & (thread->room - 1)];
+}
+
+static void add_to_bucket(Thread *thread, Node *node)
+{
+    node->same_bucket = *bucket(thread, node->hash);
+    *bucket(thread, node->hash) = node;
+}
+
+static bool make_room(Thread *thread)
+{
+    if (thread->size < thread->room)
+        return true;
+    size_t room = thread->room ? 2 * thread->room : FIRST_ROOM;
+    Node **nodes = PyMem_RawRealloc(thread->nodes, room * sizeof(Node *));
+    if (!nodes)
+        return false;
+    thread->nodes = nodes;
+    Node **buckets = PyMem_RawCalloc(room, sizeof(Node *));
+    if (!buckets)
+        return false;
+    PyMem_RawFree(thread->buckets);
+    thread->buckets = buckets;
+    thread->room = room;
+    for (size_t position = 0; position < thread->size; position++)
+        add_to_bucket(thread, nodes[position]);
+    return true;
+}
+
+/* As cProfile has it. The callable itself is not kept, since it may be bound to task data. */
+static PyObject *builtin_name(PyObject *callable)
+{
+    if (Py_IS_TYPE(callable, &PyMethodDescr_Type))
+        return PyObject_Repr(callable);
+    PyCFunctionObject *function = (PyCFunctionObject *)callable;
+    const char *name = function->m_ml->ml_name;
+    for (PyTypeObject *type = function->m_self ? Py_TYPE(function->m_self) : NULL; type;
+         type = type->tp_base)
+        for (PyMethodDef *method = type->tp_methods; method && method->ml_name; method++)
+            if (method == function->m_ml)
+                return PyUnicode_FromFormat("<method '%s' of '%s' objects>", name, type->tp_name);
+    if (function->m_module && PyUnicode_Check(function->m_module))
+        return PyUnicode_FromFormat("<built-in method %U.%s>", function->m_module, name);
+    return PyUnicode_FromFormat("<built-in method %s>", name);
+}
+
+static PyObject *lasting_form(PyObject *what)
+{
+    if (!builtin_key(what))
+        return Py_NewRef(what);
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *name = builtin_name(what);
+    PyErr_Restore(type, value, traceback);
+    return name;
+}
+
+static Node *add_node(Thread *thread, Node *parent, const void *key, PyObject *what, size_t hash)
+{
+    Node *node = make_room(thread) ? PyMem_RawCalloc(1, sizeof(Node)) : NULL;
+    if (!node || !(node->what = lasting_form(what))) {
+        PyMem_RawFree(node);
+        tracer.out_of_memory = true;
+        return NULL;
+    }
+    node->key = key;
+    node->parent = parent;
+    node->hash = hash;
+    node->depth = parent ? parent->depth + 1 : 0;
+    node->position = (uint32_t)thread->size;
+    thread->nodes[thread->size++] = node;
+    add_to_bucket(thread, node);
+    tracer.nodes++;
+    identify(thread);
+    return node;
+}
+
+Node *find_root(Thread *thread, PyObject *prefix)
+{
+    size_t hash = (size_t)PyUnicode_Type.tp_hash(prefix);
+    for (Node *node = thread->room ? *bucket(thread, hash) : NULL; node; node = node->same_bucket)
+        if (!node->parent && same_text(node->what, prefix))
+            return node;
+    return add_node(thread, NULL, NULL, prefix, hash);
+}
+
+/* So that the guesses fit the copy of a function that is now in use. */
+static void follow_copy(Node *node, PyObject *code)
+{
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    if (PyList_Append(tracer.discarded, node->what) == 0) {
+        Py_SETREF(node->what, Py_NewRef(code));
+        node->key = code;
+    }
+    PyErr_Restore(type, value, traceback);
+}
+
+/* The same caller and callee, higher on the path: going there keeps the counts of both exact. */
+static Node *earlier_turn(Node *caller, const void *key, PyObject *what)
+{
+    for (Node *node = caller; node->parent; node = node->parent)
+        if (same_function(node, key, what) && same_function(node->parent, caller->key, caller->what))
+            return node;
+    return NULL;
+}
+
+Node *find_child(Thread *thread, Node *parent, const void *key, PyObject *what)
+{
+    if (parent->key == &past_the_limit)
+        return parent;
+    if (what == Py_None)
+        key = &past_the_limit;
+    size_t hash = hash_of(parent, key, what);
+    for (Node *node = *bucket(thread, hash); node; node = node->same_bucket) {
+        if (node->hash == hash && node->parent == parent && same_function(node, key, what)) {
+            if (node->key != key)
+                follow_copy(node, what);
+            return node;
+        }
+    }
+    if (what != Py_None) {
+        Node *earlier = parent->depth >= tracer.recursion_depth ? earlier_turn(parent, key, what) : NULL;
+        if (earlier) {
+            tracer.recursive_calls++;
+            return earlier;
+        }
+        if (tracer.nodes >= tracer.max_nodes)
+            return find_child(thread, parent, NULL, Py_None);
+    }
+    return add_node(thread, parent, key, what, hash);
+}
+
+/* This frees Python objects, so the thread must be out of the hooks' reach. */
+void free_nodes(Thread *thread)
+{
+    for (size_t position = 0; position < thread->size; position++) {
+        Py_DECREF(thread->nodes[position]->what);
+        PyMem_RawFree(thread->nodes[position]);
+    }
+    PyMem_RawFree(thread->nodes);
+    PyMem_RawFree(thread->buckets);
+}
