@@ -43,6 +43,10 @@ _PLUMBING_MODULES = (
     "tornado.platform.",
     "tornado.concurrent.",
 )
+_GIL_RELEASERS = (
+    *("socket.", "_SSLSocket.", "epoll.", "lock.", "RLock.", "SimpleQueue."),
+    *("posix.", "io.", "_io.", "Buffered", "FileIO."),
+)
 _PLUMBING_BUILTINS = ("Context.run", "generator.send", "coroutine.send", "Future.", "_asyncio.")
 
 
@@ -75,6 +79,15 @@ def import_system(functions: Sequence[Function]) -> frozenset[int]:
         for place, function in enumerate(functions)
         if function.file.startswith("<frozen importlib._bootstrap")
     )
+
+
+def is_inline(function: Function) -> bool:
+    """Whether a reader would take it for a part of the function that calls it."""
+    return function.file == BUILTIN_FILE or function.name.endswith(("comp>", "<genexpr>"))
+
+
+def gives_up_gil(function: Function) -> bool:
+    return function.file == BUILTIN_FILE and short_name(function).startswith(_GIL_RELEASERS)
 
 
 def is_event_loop(function: Function) -> bool:

@@ -58,8 +58,8 @@ def _fit_to_total(
             )
 
 
-def drop(graph: CallGraph, chosen: Set[int]) -> CallGraph:
-    """Without the chosen functions and what runs under them. Their callers' totals shrink."""
+def drop(graph: CallGraph, chosen: Set[int], shrink_callers: bool = True) -> CallGraph:
+    """Without the chosen functions and what runs under them."""
     chosen = chosen & graph.nodes.keys()
     if not chosen:
         return graph
@@ -79,7 +79,7 @@ def drop(graph: CallGraph, chosen: Set[int]) -> CallGraph:
             }
 
     estimates = set(under.estimates() | graph.estimates)
-    lost = _shares_lost(graph, callees, chosen)
+    lost = _shares_lost(graph, callees, chosen) if shrink_callers else {}
     for function, share in lost.items():
         if function in nodes:
             cost = nodes[function]
@@ -94,6 +94,24 @@ def drop(graph: CallGraph, chosen: Set[int]) -> CallGraph:
                     > 0.05 * graph.nodes[caller].total_ns * (1 - lost.get(caller, 0))
                 )
     return CallGraph(nodes, callers, frozenset(estimates & nodes.keys()))
+
+
+def leading_to(graph: CallGraph, chosen: Set[int]) -> CallGraph:
+    """The chosen functions, and their callers with only the time that reaches them."""
+    chosen = chosen & graph.nodes.keys()
+    shares = _shares_lost(graph, callees_of(graph), chosen)
+    nodes = {function: graph.nodes[function] for function in chosen}
+    callers = {function: graph.callers[function] for function in chosen}
+    for function, share in shares.items():
+        cost = graph.nodes[function]
+        nodes[function] = Cost(cost[0], cost[1], 0, cost.callees_ns * share)
+        callers[function] = {
+            caller: Cost(edge[0], edge[1], 0, edge.callees_ns * share)
+            for caller, edge in graph.callers[function].items()
+        }
+    forks = [f for f, share in shares.items() if share < 1 and len(callers[f]) > 1]
+    above = reached((caller for f in forks for caller in callers[f]), callers.__getitem__)
+    return CallGraph(nodes, callers, frozenset(above) - chosen | (graph.estimates & nodes.keys()))
 
 
 def drop_self_time(graph: CallGraph, chosen: Set[int]) -> CallGraph:
@@ -136,13 +154,13 @@ class _Under:
         self._graph = graph
         self.below = [f for f in reached(sorted(chosen), callees.__getitem__) if f not in chosen]
         self.time = self._shares(chosen, lambda edge: edge[3] - edge[2])
-        self.calls = self._shares(chosen, itemgetter(0))
+        self.calls = self._shares(chosen, lambda edge: edge.onward_calls or edge.calls * 1e-9)
 
     def _shares(self, chosen: Set[int], weigh: Callable[[Cost], float]) -> dict[int, float]:
         def weights(function: int) -> Weights:
             edges = self._graph.callers[function].items()
             # A little weight on every edge, so that one with no time or count still connects.
-            return [(c, max(weigh(edge), 1e-6)) for c, edge in edges if c != function]
+            return [(c, max(weigh(edge), 1e-12)) for c, edge in edges if c != function]
 
         return _averages(self.below, chosen, weights) | dict.fromkeys(chosen, 1.0)
 
@@ -170,7 +188,7 @@ class _Under:
 
     def estimates(self) -> frozenset[int]:
         shared = {f for f in self.below if NEGLIGIBLE < self.time[f] < 1 - NEGLIGIBLE}
-        shared |= {f for f in self.below if 0 < self.calls[f] < 1}
+        shared |= {f for f in self.below if 1e-6 < self.calls[f] < 1 - 1e-6}
         callers = self._graph.callers
         return frozenset(f for f in self.below if not shared.isdisjoint(callers[f]))
 

@@ -37,6 +37,20 @@ def in_topic(topic: str, functions: Sequence[Function]) -> frozenset[int]:
     return _where(lambda f: f.module in tests and tests[f.module](bare_name(f)), functions)
 
 
+def pattern_for(functions: Sequence[Function], function: int) -> str:
+    """The shortest pattern that means this function alone, as far as one can."""
+    module, _, _, line = functions[function]
+    name, bare = short_name(functions[function]), bare_name(functions[function])
+    namesakes = [other for other in functions if bare in other.name]
+    for pattern in (name, f"{module}:{name}", f"{module}:{name}:{line}"):
+        if len(_where(_name_test(pattern), namesakes)) == 1:
+            break
+    else:
+        pattern = name
+    is_plain = pattern not in TOPICS and not pattern.startswith(("re:", "name:", "-"))
+    return pattern if is_plain else f"name:{pattern}"
+
+
 def _where(test: Callable[[Function], object], functions: Sequence[Function]) -> frozenset[int]:
     return frozenset(place for place, function in enumerate(functions) if test(function))
 

@@ -7,13 +7,13 @@ from procprof.model.profile import NO_PARENT, Stacks
 
 
 def focus(stacks: Stacks, chosen: Set[int]) -> Stacks:
-    return _rebuilt(stacks, _under(stacks, chosen))
+    return _rebuilt(stacks, under(stacks, chosen))
 
 
 def drop(stacks: Stacks, chosen: Set[int]) -> Stacks:
     if chosen.isdisjoint(stacks.function):
         return stacks
-    return _rebuilt(stacks, [not under for under in _under(stacks, chosen)])
+    return _rebuilt(stacks, [not inside for inside in under(stacks, chosen)])
 
 
 def hide(stacks: Stacks, chosen: Set[int]) -> Stacks:
@@ -29,11 +29,34 @@ def without_waits(stacks: Stacks, waiting: Set[int]) -> Stacks:
     return replace(stacks, wall_ns=[min(w, cpu) if f in waiting else w for f, w, cpu in rows])
 
 
-def _under(stacks: Stacks, chosen: Set[int]) -> list[bool]:
-    under: list[bool] = []
+def leading_to(stacks: Stacks, chosen: Set[int]) -> Stacks:
+    """The paths down to the chosen functions, each ending there with all the time under it."""
+    inside, total_ns = under(stacks, chosen), totals(stacks)
+    ends = [
+        is_inside and (parent == NO_PARENT or not inside[parent])
+        for is_inside, parent in zip(inside, stacks.parent, strict=True)
+    ]
+    kept = list(ends)
+    for row in reversed(range(len(kept))):
+        if kept[row] and stacks.parent[row] != NO_PARENT:
+            kept[stacks.parent[row]] = True
+    wall_ns = [ns * is_end for ns, is_end in zip(total_ns, ends, strict=True)]
+    return _rebuilt(replace(stacks, wall_ns=wall_ns), kept)
+
+
+def totals(stacks: Stacks) -> list[int]:
+    total_ns = list(stacks.wall_ns)
+    for row in reversed(range(len(total_ns))):
+        if stacks.parent[row] != NO_PARENT:
+            total_ns[stacks.parent[row]] += total_ns[row]
+    return total_ns
+
+
+def under(stacks: Stacks, chosen: Set[int]) -> list[bool]:
+    inside: list[bool] = []
     for parent, function in zip(stacks.parent, stacks.function, strict=True):
-        under.append(function in chosen or (parent != NO_PARENT and under[parent]))
-    return under
+        inside.append(function in chosen or (parent != NO_PARENT and inside[parent]))
+    return inside
 
 
 def _rebuilt(stacks: Stacks, kept: Sequence[bool], hand_up: bool = False) -> Stacks:

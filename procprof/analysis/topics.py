@@ -41,3 +41,9 @@ TOPICS: dict[str, dict[str, str]] = {
         "dask*._shuffle": "_shuffle_group operation",
     },
 }
+
+# The order in which time is given to topics where one runs under another.
+INNERMOST_FIRST = (
+    *("serialization", "spill", "stealing", "transitions"),
+    *("update-graph", "comms", "shuffle", "tasks"),
+)

@@ -15,6 +15,7 @@ from procprof.model.pairing import pairs_from_stacks
 # Frames that only pass time on are worth less room than those where it forks or is spent.
 PASSING_WEIGHT = 0.2
 EDGES_PER_NODE = 1.6
+SLIVER = 0.2
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,10 @@ class Trimmed:
     plumbing_ns: float
 
 
-def trim(selected: Selected, limits: Limits, pinned: Set[int] = frozenset()) -> Trimmed:
-    """Pinned functions are drawn even if they are plumbing, and the heaviest of them always."""
+def trim(selected: Selected, limits: Limits) -> Trimmed:
+    """Focused functions are drawn even if they are plumbing, and the heaviest of them always."""
     graph, whole_ns = selected.graph, selected.whole_ns
-    pinned = (pinned | selected.focused) & graph.nodes.keys()
+    pinned = selected.focused & graph.nodes.keys()
     plumbing = _plumbing(selected) - pinned
     least_ns = whole_ns * limits.node_threshold / 100
     candidates = [f for f, cost in graph.nodes.items() if cost[3] >= least_ns and f not in plumbing]
@@ -155,11 +156,13 @@ def _strongest(nodes: Mapping[int, Cost], edges: Sequence[Edge], least_ns: float
                 chosen.add(rank)
                 for onward in outgoing[function]:
                     heappush(frontier, (onward, edges[onward].callee))
+    most = EDGES_PER_NODE * len(nodes) * (1 if least_ns else 3) + 10
     for rank, edge in enumerate(edges):
-        if edge.cost.total_ns < least_ns or len(chosen) > EDGES_PER_NODE * len(nodes) + 10:
+        if edge.cost.total_ns < least_ns or len(chosen) > most:
             break
-        # A sliver through a shared function is more likely an artefact than a call.
-        if not edge.bridged or edge.cost.total_ns > nodes[edge.callee].total_ns / 10:
+        # A sliver of a small callee costs a long line and says little.
+        sliver = SLIVER * nodes[edge.callee].total_ns * (2 if edge.bridged else 1)
+        if not least_ns or edge.cost.total_ns > min(sliver, 20 * least_ns):
             chosen.add(rank)
     return [edge for rank, edge in enumerate(edges) if rank in chosen]
 
@@ -171,4 +174,15 @@ def _hot_path(nodes: Mapping[int, Cost], edges: Sequence[Edge]) -> list[int]:
         if onward is None or onward.cost.total_ns < nodes[path[-1]].self_ns / 2:
             break
         path.append(onward.callee)
+    return path
+
+
+def heaviest_way_in(trimmed: Trimmed, targets: Set[int]) -> list[int]:
+    """The chain of heaviest edges that ends in the heaviest target."""
+    path = [function for function in trimmed.nodes if function in targets][:1]
+    while path:
+        edges = (e for e in trimmed.edges if e.callee == path[0] and e.caller not in path)
+        if (edge := next(edges, None)) is None:
+            break
+        path.insert(0, edge.caller)
     return path

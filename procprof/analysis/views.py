@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from procprof.analysis.patterns import NoMatchError, matching, no_match
 from procprof.analysis.selecting import Selected, select
@@ -40,9 +41,9 @@ def views(source: Source, selection: Selection, having: str | None = None) -> It
 
     Raises ProcprofError if no role has.
     """
-    roles = _roles(source, selection)
+    roles = roles_for(source, selection)
     for pattern in selection.ignore + selection.hide + selection.focus[:-1]:
-        _require_match(source, roles, pattern)
+        require_match([source], roles, pattern)
     failures: list[NoMatchError] = []
     for role in roles:
         try:
@@ -55,7 +56,7 @@ def views(source: Source, selection: Selection, having: str | None = None) -> It
             yield replace(view, selection=selection)
     if len(failures) == len(roles):
         for pattern in selection.focus + (() if having is None else (having,)):
-            _require_match(source, roles, pattern)
+            require_match([source], roles, pattern)
         labelled = selection.prefix or selection.thread
         raise failures[roles.index("worker") if labelled and "worker" in roles else 0]
 
@@ -77,7 +78,15 @@ def view_of(source: Source, selection: Selection) -> View:
     return view
 
 
-def _roles(source: Source, selection: Selection) -> list[str]:
+def empty_view(source: Source, selection: Selection) -> View:
+    """For the side of a comparison on which nothing that was asked for ran."""
+    view = view_of(source, replace(selection, thread=None, prefix=None, focus=()))
+    return replace(
+        view, selection=selection, selected=replace(view.selected, pieces=(), whole_ns=0)
+    )
+
+
+def roles_for(source: Source, selection: Selection) -> list[str]:
     roles = source.roles
     if not roles:
         raise ProcprofError(f"{source.name} holds no profile. `procprof info` says why.")
@@ -92,8 +101,8 @@ def _roles(source: Source, selection: Selection) -> list[str]:
         most = max(roles, key=lambda role: (role == "worker", len(source.recorded(role))))
         return [most]
     if selection.process:
-        everyone = [process for role in roles for process in source.serving(role)]
-        process = _named(selection.process, everyone or source.manifest.processes)
+        everyone = list({p.key: p for role in roles for p in source.serving(role)}.values())
+        process = _named(selection.process, everyone)
         source.process_profile(process)
         return [role for role in roles if process in source.serving(role)]
     return roles
@@ -107,8 +116,11 @@ def _process(source: Source, role: str, selection: Selection) -> Process:
 
 def _named(name: str, processes: Sequence[Process]) -> Process:
     """By key, by name, or else by address or process id."""
-    for aliases in (lambda p: (p.key,), lambda p: (p.name,), lambda p: (*p.addresses, str(p.pid))):
-        found = list({p.key: p for p in processes if name in aliases(p)}.values())  # type: ignore[no-untyped-call]
+    for found in (
+        [process for process in processes if name == process.key],
+        [process for process in processes if name == process.name],
+        [process for process in processes if name in (*process.addresses, str(process.pid))],
+    ):
         if len(found) == 1:
             return found[0]
         if found:
@@ -122,12 +134,14 @@ def _named(name: str, processes: Sequence[Process]) -> Process:
     )
 
 
-def _require_match(source: Source, roles: Sequence[str], pattern: str) -> None:
-    if not any(matching(pattern, source.role_profile(role).profile.functions) for role in roles):
-        profiles = [source.role_profile(role).profile for role in roles]
-        functions = list(dict.fromkeys(f for profile in profiles for f in profile.functions))
-        if functions:
-            raise ProcprofError(no_match(pattern, functions, all(p.qualified for p in profiles)))
+def require_match(sources: Sequence[Source], roles: Sequence[str], pattern: str) -> None:
+    profiles = []
+    for source, role in product(sources, roles):
+        profiles.append(source.role_profile(role).profile)
+        if matching(pattern, profiles[-1].functions):
+            return
+    if functions := list(dict.fromkeys(f for profile in profiles for f in profile.functions)):
+        raise ProcprofError(no_match(pattern, functions, all(p.qualified for p in profiles)))
 
 
 def _outside_selection(pattern: str, view: View) -> str:

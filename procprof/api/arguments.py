@@ -11,6 +11,7 @@ from procprof.model.selection import Selection, Selectors
 
 # Layout time grows steeply, and a picture is unreadable long before this.
 MOST_NODES = 1000
+MOST_DEPTH = 50
 
 
 def selection_from(selectors: Selectors) -> Selection:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,13 @@ from procprof.analysis.ranking import GROUPINGS, SORTS
 from procprof.analysis.telemetry import records
 from procprof.analysis.trimming import Limits
 from procprof.analysis.views import View, views
-from procprof.api.arguments import limits_from, require_choice, require_range, selection_from
+from procprof.api.arguments import (
+    MOST_DEPTH,
+    limits_from,
+    require_choice,
+    require_range,
+    selection_from,
+)
 from procprof.api.loading import newest_capture, open_source
 from procprof.api.results import Result
 from procprof.errors import CheckFailedError, ProcprofError
@@ -25,6 +31,7 @@ from procprof.render.notes import missing_data
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from procprof.api.diffing import Diff
     from procprof.model.telemetry import Telemetry
     from procprof.render.picture import Picture
 
@@ -166,23 +173,87 @@ class Capture:
         They go in a capture's `graphs/` folder, or for other sources in the current directory.
         """
         limits = limits_from(max_nodes, node_threshold, edge_threshold)
-        directory = self.source.directory
-        folder = directory / layout.GRAPHS if directory else Path()
         paths = []
         for view in self._views(selectors, callers_of):
             picture = _picture(view, limits, callers_of)
-            for suffix in (".svg", ".png"):
-                path = folder / (_file_stem(view, callers_of) + suffix)
-                if directory and (folder.is_symlink() or path.is_symlink()):
-                    raise ProcprofError(f"{path} leads out of the capture. Choose a file with -o.")
-                paths.append(picture.save(path))
+            paths += [picture.save(default_path(view, end, callers_of)) for end in (".svg", ".png")]
         return paths
+
+    def callers(
+        self,
+        pattern: str,
+        *,
+        callees: bool = False,
+        depth: int = 3,
+        limit: int = 10,
+        **selectors: Unpack[Selectors],
+    ) -> Result:
+        """Who calls a function, and who calls those, to this depth; or else what it calls."""
+        from procprof.render.callers import call_trees
+
+        require_range("depth", depth, 1, MOST_DEPTH)
+        require_range("limit", limit, 0)
+        found = self._views(selectors, pattern)
+        return Result(call_trees(view, pattern, callees, depth, limit) for view in found)
+
+    def hotspots(self, *, limit: int = 8, **selectors: Unpack[Selectors]) -> Result:
+        """Ranked findings with their evidence, and the time by topic."""
+        from procprof.render.hotspots import hotspot_list
+
+        require_range("limit", limit, 0)
+        sources = [str(path) for path in self._paths]
+        return Result(hotspot_list(view, limit, sources) for view in self._views(selectors))
+
+    def diff(
+        self,
+        after: Run | Sequence[Run],
+        *,
+        before: Sequence[Run] = (),
+        per: str | None = None,
+        sort: str = "self",
+        limit: int = 20,
+        **selectors: Unpack[Selectors],
+    ) -> Diff:
+        """What changed from this capture to `after`, in all or `per` task or second.
+
+        For the run-to-run spread, give several runs as `after`, and more like this as `before`.
+        """
+        from procprof.analysis.comparing import PER, comparisons
+        from procprof.api.diffing import Diff
+
+        require_choice("per", per, PER)
+        require_choice("sort", sort, SORTS)
+        require_range("limit", limit, 0)
+        sides = [self.source, *_sources(before)], _sources(after)
+        if not sides[1]:
+            raise ProcprofError("There is nothing to compare with. Give at least one later run.")
+        return Diff(comparisons(*sides, selection_from(selectors), per), sort, limit)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        **selectors: Unpack[Selectors],
+    ) -> Path:
+        """Write the first role that has a match as `pstats`, `speedscope`, `folded` or `csv`."""
+        from procprof.api.exporting import export
+
+        return export(self.source, self._paths, Path(path), format, selection_from(selectors)).path
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {', '.join(repr(str(path)) for path in self._paths)}>"
 
     def _repr_html_(self) -> str:
         return self.info()._repr_html_() + self.top(limit=5)._repr_html_()
+
+
+Run = Capture | str | os.PathLike[str]
+
+
+def _sources(runs: Run | Sequence[Run]) -> list[Source]:
+    listed = [runs] if isinstance(runs, Capture | str | os.PathLike) else runs
+    return [(run if isinstance(run, Capture) else Capture(run)).source for run in listed]
 
 
 def _has_tasks(view: View) -> bool:
@@ -193,12 +264,18 @@ def _picture(view: View, limits: Limits, callers_of: str | None) -> Picture:
     from procprof.render.call_graph import draw_call_graph
     from procprof.render.picture import Picture
 
-    return Picture(draw_call_graph(view, limits))
+    return Picture(draw_call_graph(view, limits, callers_of))
 
 
-def _file_stem(view: View, callers_of: str | None) -> str:
+def default_path(view: View, ending: str, callers_of: str | None = None) -> Path:
     """Different selections get different files."""
-    words = [word for word in view.selection.arguments() if word not in ("--role", view.role)]
-    words = [word for word in words if word not in ("--focus", "--process", "--thread", "--prefix")]
+    unsaid = ("--role", view.role, "--focus", "--process", "--thread", "--prefix")
+    words = [view.role, *(word for word in view.selection.arguments() if word not in unsaid)]
     words += ["callers-of", callers_of] if callers_of else []
-    return re.sub(r"[^\w.]+", "-", " ".join([view.role, *words]))[:80].strip("-.")
+    name = re.sub(r"[^\w.]+", "-", " ".join(words))[:80].strip("-.") + ending
+    if view.source.directory is None:
+        return Path(name)
+    path = view.source.directory / layout.GRAPHS / name
+    if path.is_symlink() or path.parent.is_symlink():
+        raise ProcprofError(f"{path} leads out of the capture. Choose a file with -o.")
+    return path

@@ -17,13 +17,7 @@ from procprof.render.picture import picture_suffix
     )
 )
 @reading.sources_argument
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="One picture: .svg, .png, .dot or .mmd.",
-)
+@reading.output_option("One picture: .svg, .png, .dot or .mmd.")
 @click.option("--callers-of", metavar="PATTERN", help="Draw the paths that lead to it.")
 @reading.picture_options
 @reading.selector_options

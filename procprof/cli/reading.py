@@ -92,6 +92,11 @@ picture_options = together(
 )
 
 
+def output_option(text: str, required: bool = False) -> Callable[[Any], Any]:
+    path = click.Path(path_type=Path, readable=False)
+    return click.option("-o", "--output", type=path, metavar="FILE", required=required, help=text)
+
+
 def limit_option(default: int, what: str) -> Callable[[Any], Any]:
     return click.option(
         "--limit",

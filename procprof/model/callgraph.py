@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 ROOT = -1
+ROUNDING_NS = 2
 
 
 class Cost(NamedTuple):
@@ -18,6 +19,11 @@ class Cost(NamedTuple):
     @property
     def callees_ns(self) -> float:
         return max(self.total_ns - self.self_ns, 0)
+
+    @property
+    def onward_calls(self) -> float:
+        """None of them, if no time went to a callee: such calls cannot have called anything."""
+        return self.calls if self.total_ns - self.self_ns > ROUNDING_NS else 0
 
     def plus(self, other: "Cost") -> "Cost":
         return Cost(self[0] + other[0], self[1] + other[1], self[2] + other[2], self[3] + other[3])

@@ -1,13 +1,13 @@
-"""A call graph as a drawing: colour for total time, type size for self time, width for calls' time."""
+"""A call graph as a drawing: colour for total time, type size for self time, width for edges."""
 
-from collections.abc import Set
 from dataclasses import replace
 from itertools import pairwise
 from math import sqrt
 
+from procprof.analysis.call_tree import leading_to
 from procprof.analysis.kinds import is_event_loop
 from procprof.analysis.selecting import Selected
-from procprof.analysis.trimming import Edge, Limits, Trimmed, trim
+from procprof.analysis.trimming import Edge, Limits, Trimmed, heaviest_way_in, trim
 from procprof.analysis.views import View
 from procprof.render.answer import estimate_mark
 from procprof.render.drawing import Arrow, Box, Drawing, blend
@@ -17,23 +17,32 @@ from procprof.render.words import duration, percent, plural
 # Positions are square roots of shares, since most boxes have a few percent.
 FILLS = ((0.05, "#f6f8fa"), (0.2, "#fff6d6"), (0.38, "#ffdf9e"), (0.62, "#ffb982"), (1, "#ff8f78"))
 LINES = ((0.05, "#9aa4af"), (0.2, "#bfa868"), (0.38, "#dc9a35"), (0.62, "#dd6f28"), (1, "#cf4426"))
+LABELLED_SHARE = 0.015
 HOT = "#b3170f"
-SMALLEST, LARGEST = 15, 26
+SMALLEST, LARGEST = 17, 26
 
 
 def draw_call_graph(
-    view: View, limits: Limits | None = None, pinned: Set[int] = frozenset()
+    view: View, limits: Limits | None = None, callers_of: str | None = None
 ) -> Drawing:
     selected, limits = view.selected, limits or Limits()
-    trimmed = trim(selected, limits, pinned)
-    most_self_ns = max((cost.self_ns for cost in trimmed.nodes.values()), default=0)
+    if callers_of:
+        selected = leading_to(selected, view.find(callers_of))
+    trimmed = trim(selected, limits)
+    notes = notes_for(view, marked=not selected.graph.estimates.isdisjoint(trimmed.nodes))
+    remarks = [*notes.remarks, *_legend(trimmed, limits)]
+    if callers_of:
+        trimmed = replace(trimmed, hot_path=heaviest_way_in(trimmed, selected.focused))
+        notes = replace(notes, title=f"{notes.title}: callers of {callers_of}")
+        remarks[0] = (
+            f"100% is the {duration(selected.whole_ns)} in {callers_of}: "
+            f"{percent(selected.whole_ns, view.selected.whole_ns)} of the selected "
+            f"{duration(view.selected.whole_ns)}. Each caller shows the part that comes through it."
+        )
+    boxes = [_box(selected, trimmed, f, bool(callers_of)) for f in trimmed.nodes]
     hot_edges = set(pairwise(trimmed.hot_path))
-    notes = notes_for(view)
-    return Drawing(
-        replace(notes, remarks=(*notes.remarks, *_legend(trimmed, limits))),
-        [_box(selected, trimmed, function, most_self_ns) for function in trimmed.nodes],
-        [_arrow(selected, edge, (edge.caller, edge.callee) in hot_edges) for edge in trimmed.edges],
-    )
+    arrows = [_arrow(selected, e, (e.caller, e.callee) in hot_edges) for e in trimmed.edges]
+    return Drawing(replace(notes, remarks=tuple(remarks)), boxes, arrows)
 
 
 def heat(ns: float, whole_ns: float) -> float:
@@ -47,13 +56,16 @@ def box_name(selected: Selected, function: int) -> tuple[str, str]:
     return selected.names[function], selected.functions[function].module
 
 
-def _box(selected: Selected, trimmed: Trimmed, function: int, most_self_ns: float) -> Box:
+def _box(selected: Selected, trimmed: Trimmed, function: int, upwards: bool) -> Box:
+    most_self_ns = max(cost.self_ns for cost in trimmed.nodes.values())
     cost, whole_ns = trimmed.nodes[function], trimmed.whole_ns
     mark = estimate_mark(selected, function)
     figures = [
         f"{mark}{percent(cost.total_ns, whole_ns)} · {duration(cost.total_ns)}",
         f"self {percent(cost.self_ns, whole_ns)} · {duration(cost.self_ns)}",
     ]
+    if upwards:
+        del figures[1]
     if selected.counted:
         figures.append(plural(cost.calls, "call"))
     module, _, _, line = selected.functions[function]
@@ -80,7 +92,7 @@ def _arrow(selected: Selected, edge: Edge, hot: bool) -> Arrow:
     return Arrow(
         edge.caller,
         edge.callee,
-        label="" if is_all else percent(total_ns, whole_ns),
+        label="" if is_all or total_ns < LABELLED_SHARE * whole_ns else percent(total_ns, whole_ns),
         tooltip=f"{ends}: {duration(total_ns)}{calls}",
         width=0.7 + 6 * warmth + hot,
         colour=HOT if hot else blend(LINES, warmth),

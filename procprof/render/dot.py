@@ -1,6 +1,8 @@
 """A drawing in Graphviz's DOT language."""
 
 import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from html import escape
 from textwrap import wrap
 
@@ -9,7 +11,8 @@ from procprof.render.words import printable, shortened
 
 FONT = "Roboto"
 INK, GREY, ALERT = "#1f2328", "#505861", "#b3170f"
-LINE_LETTERS = 20
+LINE_LETTERS = 21
+FAN_PER_ROW = 4
 LONGEST_NAME = 70
 LEGEND_LETTERS = 125
 
@@ -23,7 +26,7 @@ def dot_source(drawing: Drawing) -> str:
         'margin="0.08,0.04"];',
         f'edge [fontname="{FONT}", fontcolor="{GREY}", fontsize=13];',
         *map(_node, drawing.boxes),
-        *map(_edge, drawing.arrows),
+        *map(_edge, drawing.arrows, _lengths(drawing.arrows)),
         "}",
     ]
     return "\n".join(lines) + "\n"
@@ -64,24 +67,41 @@ def _legend(drawing: Drawing) -> str:
 
 
 def _name_lines(name: str) -> list[str]:
-    """A long name breaks after its class, which keeps boxes, and so the picture, narrow."""
+    """A long name breaks after its class or at an underscore, which keeps the picture narrow."""
     name = shortened(name.replace(".<locals>.", "."), LONGEST_NAME)
-    owner = re.fullmatch(r"([\w.]+\.)([\w<>:]+)", name)
-    return [owner[1], owner[2]] if owner and len(name) > LINE_LETTERS else [name]
+    if len(name) <= LINE_LETTERS or not re.fullmatch(r"[\w.<>:…]+", name):
+        return [name]
+    breaks = [found.end() for found in re.finditer(r"\.|[^\W_](?=_[^\W_])", name[:-1])]
+    if not breaks:
+        return [name]
+    at = min(breaks, key=lambda at: (name[at - 1] != ".", abs(2 * at - len(name))))
+    return _name_lines(name[:at]) + _name_lines(name[at:])
 
 
 def _node(box: Box) -> str:
-    rows = [_row(shortened(box.module, 34), 11, GREY)]
+    rows = [_row(shortened(box.module, 28), 12, GREY)]
     rows += [_row(line, box.size, bold=True) for line in _name_lines(box.name)]
-    rows += [_row(line, 12 if rank else 15) for rank, line in enumerate(box.figures)]
+    rows += [_row(line, 13 if rank else 16) for rank, line in enumerate(box.figures)]
     return (
         f"n{box.id} [label=<{_table(rows)}>, tooltip={_quoted(box.tooltip)}, "
         f'fillcolor="{box.fill}", color="{box.border}", penwidth={3 if box.hot else 1.2}];'
     )
 
 
-def _edge(arrow: Arrow) -> str:
+def _lengths(arrows: Sequence[Arrow]) -> Iterator[int]:
+    """The lighter leaves of a wide fan go on lower rows, which also keeps the picture narrow."""
+    tails = {arrow.tail for arrow in arrows}
+    heads = Counter(arrow.head for arrow in arrows)
+    fan: Counter[int] = Counter()
+    for arrow in arrows:
+        fan[arrow.tail] += 1
+        is_leaf = arrow.head not in tails and heads[arrow.head] == 1
+        yield 1 + (fan[arrow.tail] - 1) // FAN_PER_ROW % 4 if is_leaf else 1
+
+
+def _edge(arrow: Arrow, length: int) -> str:
     settings = [
+        f"minlen={length}",
         f'color="{arrow.colour}"',
         f"penwidth={arrow.width:.1f}",
         f"arrowsize={min(0.5 + arrow.width / 12, 0.9):.1f}",
@@ -89,7 +109,7 @@ def _edge(arrow: Arrow) -> str:
         f"tooltip={_quoted(arrow.tooltip)}",
     ]
     if arrow.label:
-        settings.append(f"label={_quoted('  ' + arrow.label)}")
+        settings.append(f"label={_quoted('   ' + arrow.label)}")
     if arrow.dotted:
         settings.append('style="dashed"' if arrow.width > 3 else 'style="dotted"')
     return f"n{arrow.tail} -> n{arrow.head} [{', '.join(settings)}];"

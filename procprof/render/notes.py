@@ -10,6 +10,7 @@ from procprof.model.selection import REPRESENTATIVE
 from procprof.model.source import Source
 from procprof.render.words import duration, listed, percent, plural
 
+ESTIMATE_KEY = "~ marks an estimate: a function with several callers is shared out by their time."
 VERSIONED = {"python": "Python", "dask": "dask", "distributed": "distributed"}
 
 
@@ -24,13 +25,14 @@ class Notes:
     warnings: tuple[str, ...] = ()
 
 
-def notes_for(view: View) -> Notes:
+def notes_for(view: View, marked: bool = False) -> Notes:
+    """`marked` says that some figure that is shown is marked as an estimate."""
     alerts = (*missing_data(view.source), *view.unreadable, *_shared_loops(view))
     return Notes(
         title=_title(view),
         subtitle=" · ".join(_circumstances(view)),
         alerts=alerts,
-        remarks=(*_whole(view), *_method(view)),
+        remarks=(*_whole(view), *method(view), *[ESTIMATE_KEY] * marked),
         warnings=(*alerts, *view.source.manifest.warnings, *_engine_warnings(view)),
     )
 
@@ -129,12 +131,10 @@ def _whole(view: View) -> Iterator[str]:
         yield f"Hidden, with self time given to callers: {', '.join(selection.hide)}."
 
 
-def _method(view: View) -> Iterator[str]:
+def method(view: View) -> Iterator[str]:
     selected = view.selected
     if selected.clock == "wall":
         yield "Times are wall seconds summed over threads, so they include waits for the GIL."
-    if selected.graph.estimates:
-        yield "~ marks an estimate: a function with several callers is shared out by their time."
     if selected.profile.counts == "samples":
         yield "This profile is sampled, so calls are unknown."
 

@@ -55,7 +55,7 @@ class Picture:
 def picture_suffix(path: Path) -> str:
     if path.suffix.lower() not in SUFFIXES:
         raise ProcprofError(
-            f"Cannot tell a picture format from {path.name}. End it in one of {', '.join(SUFFIXES)}."
+            f"Cannot tell a picture format from {path.name}. Use one of {', '.join(SUFFIXES)}."
         )
     return path.suffix.lower()
 

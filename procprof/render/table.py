@@ -9,7 +9,7 @@ from unicodedata import east_asian_width
 from procprof.render.notes import Notes
 from procprof.render.words import printable
 
-WIDEST_PADDING = 48
+WIDEST_PADDING = 64
 PROSE_WIDTH = 100
 
 
@@ -26,9 +26,9 @@ class Table:
 
 def table_text(table: Table) -> str:
     notes = table.notes
-    lines = [printable(notes.title)] if notes.title else []
-    for prose in filter(None, (notes.subtitle, *(f"! {alert}" for alert in notes.alerts))):
-        lines += _wrapped(prose)
+    lines = [printable(line) for line in (notes.title, notes.subtitle) if line]
+    for alert in notes.alerts:
+        lines += _wrapped(f"! {alert}")
     if table.rows:
         lines += [*([""] if lines else []), *_grid(table), *([""] if notes.remarks else [])]
     for remark in notes.remarks:
@@ -37,9 +37,6 @@ def table_text(table: Table) -> str:
 
 
 def _wrapped(prose: str) -> list[str]:
-    """A command is left whole, so that it can be copied."""
-    if "procprof " in prose:
-        return [printable(prose)]
     return wrap(printable(prose), PROSE_WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
@@ -51,6 +48,8 @@ def _grid(table: Table) -> Iterator[str]:
         cells = []
         for cell, width, side in zip(row, widths, table.align, strict=True):
             padding = " " * (width - _width(cell))
+            if not width:
+                continue
             cells.append(cell + padding if side == "<" else padding + cell)
         yield "  ".join(cells).rstrip()
         for detail in details[number] if number < len(details) else ():

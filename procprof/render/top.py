@@ -16,8 +16,9 @@ MOST_IN_SPREAD = 64
 
 
 def top_functions(view: View, sort: str = "self", limit: int = 20, spread: bool = True) -> Answer:
-    selected, notes = view.selected, notes_for(view)
+    selected = view.selected
     shown = ranked(selected, sort)[: limit or None]
+    notes = notes_for(view, marked=not selected.graph.estimates.isdisjoint(shown))
     times = _self_times(view, shown) if spread else None
     rows, entries = [], []
     for function in shown:

@@ -1,7 +1,7 @@
 """Figures and foreign text as they are shown."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from procprof.model.profile import NANOSECONDS
 
@@ -46,6 +46,10 @@ def count(number: float | None) -> str:
 
 def rate(number: float) -> str:
     return f"{number:,.0f}" if abs(number) >= 99.95 else f"{number:.3g}"
+
+
+def signed(difference: float, as_text: Callable[[float], str]) -> str:
+    return ("+" if difference > 0 else "-" if difference < 0 else "") + as_text(abs(difference))
 
 
 def plural(number: float, noun: str) -> str:

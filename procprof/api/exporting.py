@@ -1,0 +1,82 @@
+"""Write a selection in another tool's format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from procprof.analysis.views import View, views
+from procprof.api.arguments import require_choice
+from procprof.errors import ProcprofError
+from procprof.formats import layout
+from procprof.model.capture import ROLES
+from procprof.model.selection import Selection
+from procprof.model.source import Source
+from procprof.render.exports import ESTIMATED_STACKS, PROFILE_FORMATS
+from procprof.render.notes import notes_for
+from procprof.render.picture import write_file
+
+FORMATS = (*PROFILE_FORMATS,)
+SUFFIXES = {
+    ".pstat": "pstats",
+    ".pstats": "pstats",
+    ".prof": "pstats",
+    ".speedscope.json": "speedscope",
+    ".folded": "folded",
+    ".csv": "csv",
+}
+
+
+@dataclass(frozen=True)
+class Exported:
+    """`remarks` say what the file holds."""
+
+    path: Path
+    remarks: Sequence[str]
+    warnings: Sequence[str]
+
+
+def export(
+    source: Source, inputs: Sequence[Path], path: Path, format: str | None, selection: Selection
+) -> Exported:
+    format = format or _format_of(path)
+    require_choice("format", format, FORMATS)
+    refuse_to_overwrite(source, inputs, path)
+    view = next(views(source, selection))
+    write_file(path, PROFILE_FORMATS[format](view))
+    notes = notes_for(view, marked=False)
+    remarks = [f"Exported {notes.title}. {notes.remarks[0]}", *_limits(view, format)]
+    return Exported(path, remarks, notes.warnings)
+
+
+def _format_of(path: Path) -> str:
+    for suffix, format in SUFFIXES.items():
+        if path.name.lower().endswith(suffix):
+            return format
+    raise ProcprofError(
+        f"Cannot tell a format from {path.name}. Give --format, one of: {', '.join(FORMATS)}."
+    )
+
+
+def _limits(view: View, format: str) -> list[str]:
+    selected = view.selected
+    if format in ("speedscope", "folded") and not all(piece.stacks for piece in selected.pieces):
+        return [f"This profile has no whole stacks, so the file has {ESTIMATED_STACKS}."]
+    found = ["Some figures are estimates."] * selected.estimated
+    if format == "pstats" and not selected.counted:
+        found.append("Calls are unknown, so the counts in this file are not calls.")
+    return found
+
+
+def refuse_to_overwrite(source: Source, inputs: Sequence[Path], path: Path) -> None:
+    if not path.exists():
+        return
+    own = list(inputs)
+    if folder := source.directory:
+        names = [layout.MANIFEST, *map(layout.role_pstats, ROLES), *map(layout.role_profile, ROLES)]
+        own += [*(folder / name for name in names), *(folder / layout.PROCESSES).glob("*")]
+    else:
+        stems = {process.name.rpartition("/")[2] for process in source.manifest.processes}
+        is_inside = any(path.resolve().is_relative_to(given.resolve()) for given in inputs)
+        own += [path] if is_inside and path.stem in stems else []
+    if any(file.exists() and path.samefile(file) for file in own):
+        raise ProcprofError(f"{path} is part of what is being read. Choose another file with -o.")

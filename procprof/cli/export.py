@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Any, cast
+
+import click
+
+from procprof.api.arguments import selection_from
+from procprof.api.exporting import FORMATS, export
+from procprof.cli import reading
+from procprof.model.selection import Selectors
+
+
+@click.command(
+    epilog=reading.examples(
+        "export --role worker --format speedscope -o workers.json",
+        "export --focus transitions -o transitions.pstat",
+        "export prof_*.pstat --idle --format csv -o functions.csv",
+    )
+)
+@reading.sources_argument
+@click.option("--format", type=click.Choice(FORMATS), help="By default, from the file's ending.")
+@reading.output_option("The file to write.", required=True)
+@reading.selector_options
+def command(
+    sources: tuple[str, ...], format: str | None, output: Path, strict: bool, **selectors: Any
+) -> None:
+    """Write a profile in another format, after the selectors."""
+    source = reading.opened(sources, strict).source
+    selection = selection_from(cast(Selectors, selectors))
+    exported = export(source, [Path(path) for path in sources], output, format, selection)
+    reading.print_paths([exported.path])
+    for remark in exported.remarks:
+        reading.say(remark)
+    reading.warn(exported.warnings)

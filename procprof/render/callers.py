@@ -1,0 +1,90 @@
+"""The tree of a function's callers, or of its callees."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from procprof.analysis.call_tree import Branch, CallTrees
+from procprof.analysis.selecting import Selected
+from procprof.analysis.views import View
+from procprof.model.profile import NANOSECONDS
+from procprof.render.answer import Answer, calls_data, function_data, view_data
+from procprof.render.notes import notes_for
+from procprof.render.table import Table
+from procprof.render.words import count, duration, percent, plural
+
+MOST_TREES = 5
+
+
+def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) -> Answer:
+    """The limit is on the text alone: the JSON has every direct caller."""
+    selected, trees = view.selected, CallTrees(view.selected)
+    nodes, estimates = selected.graph.nodes, selected.graph.estimates
+    matches = sorted(view.find(pattern), key=lambda function: -nodes[function].total_ns)
+    shown = matches[: MOST_TREES if limit else None]
+    rows: list[list[str]] = []
+    for function in shown:
+        branches = trees.branches({function}, depth, callees)
+        kept = branches[: limit or None]
+        calls, _, _, total_ns = nodes[function]
+        top = Branch(
+            function, calls, total_ns, function in estimates, False, kept, len(branches) - len(kept)
+        )
+        rows += [[""] * 5] * bool(rows) + list(_rows(selected, top, "", ""))
+
+    notes = notes_for(view, marked=any(row[0].startswith("~") for row in rows))
+    remarks = [
+        "Each row is the cost of that function when called along its path."
+        if callees
+        else "Each row is the part of the top function's time and calls that comes by that path."
+    ]
+    if len(shown) < len(matches):
+        remarks.append(f"Showing {len(shown)} of {len(matches):,} matches; --limit 0 lists all.")
+    notes = replace(
+        notes,
+        title=f"{notes.title}: {'callees' if callees else 'callers'} of {pattern}",
+        remarks=(*remarks, *notes.remarks),
+    )
+    data = view_data(view, notes)
+    data["functions"] = [
+        function_data(selected.functions[function])
+        | {
+            "calls": calls_data(selected, nodes[function].calls),
+            "total_seconds": nodes[function].total_ns / NANOSECONDS,
+        }
+        for function in matches
+    ]
+    for key in ("callers", "callees")[: 1 + callees]:
+        data[key] = _data(selected, trees.branches(set(matches), depth, key == "callees"), key)
+    return Answer(
+        [Table(notes, ["time", "share", "calls", "function", "module"], ">>><<", rows)], data
+    )
+
+
+def _rows(selected: Selected, branch: Branch, stem: str, indent: str) -> Iterator[list[str]]:
+    yield [
+        "~" * branch.estimated + duration(branch.total_ns),
+        percent(branch.total_ns, selected.whole_ns),
+        count(calls_data(selected, branch.calls)),
+        stem + selected.names[branch.function] + " (recursive)" * branch.recursive,
+        selected.functions[branch.function].module,
+    ]
+    for number, further in enumerate(branch.branches, 1):
+        is_last = number == len(branch.branches) and not branch.left_out
+        fork, onward = ("└─ ", "   ") if is_last else ("├─ ", "│  ")
+        yield from _rows(selected, further, indent + fork, indent + onward)
+    if branch.left_out:
+        yield ["", "", "", f"{indent}└─ {plural(branch.left_out, 'smaller one')}", ""]
+
+
+def _data(selected: Selected, branches: Sequence[Branch], key: str) -> list[dict[str, Any]]:
+    return [
+        function_data(selected.functions[branch.function])
+        | {
+            "calls": calls_data(selected, branch.calls),
+            "total_seconds": branch.total_ns / NANOSECONDS,
+            "estimated": branch.estimated,
+            key: _data(selected, branch.branches, key),
+        }
+        for branch in branches
+    ]
