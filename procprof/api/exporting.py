@@ -6,8 +6,9 @@ from pathlib import Path
 
 from procprof.analysis.views import View, views
 from procprof.api.arguments import require_choice
+from procprof.api.telemetry_export import TABLES, telemetry_bytes, telemetry_warnings
 from procprof.errors import ProcprofError
-from procprof.formats import layout
+from procprof.formats import layout, telemetry
 from procprof.model.capture import ROLES
 from procprof.model.selection import Selection
 from procprof.model.source import Source
@@ -15,12 +16,14 @@ from procprof.render.exports import ESTIMATED_STACKS, PROFILE_FORMATS
 from procprof.render.notes import notes_for
 from procprof.render.picture import write_file
 
-FORMATS = (*PROFILE_FORMATS,)
+FORMATS = (*PROFILE_FORMATS, "perfetto")
+CSV_TABLES = ("functions", *TABLES)
 SUFFIXES = {
     ".pstat": "pstats",
     ".pstats": "pstats",
     ".prof": "pstats",
     ".speedscope.json": "speedscope",
+    ".perfetto.json": "perfetto",
     ".folded": "folded",
     ".csv": "csv",
 }
@@ -36,11 +39,23 @@ class Exported:
 
 
 def export(
-    source: Source, inputs: Sequence[Path], path: Path, format: str | None, selection: Selection
+    source: Source,
+    inputs: Sequence[Path],
+    path: Path,
+    format: str | None,
+    selection: Selection,
+    table: str | None = None,
 ) -> Exported:
     format = format or _format_of(path)
     require_choice("format", format, FORMATS)
+    require_choice("table", table, CSV_TABLES)
+    if table and format != "csv":
+        raise ProcprofError(f"Only CSV has tables to choose from. Leave out --table for {format}.")
     refuse_to_overwrite(source, inputs, path)
+    if format == "perfetto" or table in TABLES:
+        write_file(path, telemetry_bytes(source, table, selection))
+        remark = f"Exported the {table}." if table else "Exported tasks and resources for Perfetto."
+        return Exported(path, [remark], telemetry_warnings(source))
     view = next(views(source, selection))
     write_file(path, PROFILE_FORMATS[format](view))
     notes = notes_for(view, marked=False)
@@ -74,6 +89,7 @@ def refuse_to_overwrite(source: Source, inputs: Sequence[Path], path: Path) -> N
     if folder := source.directory:
         names = [layout.MANIFEST, *map(layout.role_pstats, ROLES), *map(layout.role_profile, ROLES)]
         own += [*(folder / name for name in names), *(folder / layout.PROCESSES).glob("*")]
+        own += (folder / telemetry.FOLDER).glob("*")
     else:
         stems = {process.name.rpartition("/")[2] for process in source.manifest.processes}
         is_inside = any(path.resolve().is_relative_to(given.resolve()) for given in inputs)

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from procprof.api.diffing import Diff
     from procprof.model.telemetry import Telemetry
     from procprof.render.picture import Picture
+    from procprof.render.report.page import Report
 
 
 def load(*sources: str | os.PathLike[str]) -> Capture:
@@ -234,12 +235,23 @@ class Capture:
         path: str | os.PathLike[str],
         *,
         format: str | None = None,
+        table: str | None = None,
         **selectors: Unpack[Selectors],
     ) -> Path:
-        """Write the first role that has a match as `pstats`, `speedscope`, `folded` or `csv`."""
+        """Write the first role that has a match as `pstats`, `speedscope`, `folded` or `csv`.
+
+        Or write telemetry: the `table` `tasks`, `resources` or `metrics` as CSV, or `perfetto`.
+        """
         from procprof.api.exporting import export
 
-        return export(self.source, self._paths, Path(path), format, selection_from(selectors)).path
+        selection = selection_from(selectors)
+        return export(self.source, self._paths, Path(path), format, selection, table).path
+
+    def report(self, **selectors: Unpack[Selectors]) -> Report:
+        """One offline HTML page, to `save`. The selectors narrow its hotspots and profiles."""
+        from procprof.api.reporting import report
+
+        return report(self.source, selection_from(selectors))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {', '.join(repr(str(path)) for path in self._paths)}>"

@@ -4,7 +4,7 @@ from typing import Any, cast
 import click
 
 from procprof.api.arguments import selection_from
-from procprof.api.exporting import FORMATS, export
+from procprof.api.exporting import CSV_TABLES, FORMATS, export
 from procprof.cli import reading
 from procprof.model.selection import Selectors
 
@@ -14,19 +14,27 @@ from procprof.model.selection import Selectors
         "export --role worker --format speedscope -o workers.json",
         "export --focus transitions -o transitions.pstat",
         "export prof_*.pstat --idle --format csv -o functions.csv",
+        "export --table tasks -o tasks.csv",
+        "export --format perfetto -o trace.json",
     )
 )
 @reading.sources_argument
 @click.option("--format", type=click.Choice(FORMATS), help="By default, from the file's ending.")
+@click.option("--table", type=click.Choice(CSV_TABLES), help="For CSV; by default, functions.")
 @reading.output_option("The file to write.", required=True)
 @reading.selector_options
 def command(
-    sources: tuple[str, ...], format: str | None, output: Path, strict: bool, **selectors: Any
+    sources: tuple[str, ...],
+    format: str | None,
+    table: str | None,
+    output: Path,
+    strict: bool,
+    **selectors: Any,
 ) -> None:
-    """Write a profile in another format, after the selectors."""
+    """Write a profile or telemetry in another format, after the selectors."""
     source = reading.opened(sources, strict).source
     selection = selection_from(cast(Selectors, selectors))
-    exported = export(source, [Path(path) for path in sources], output, format, selection)
+    exported = export(source, [Path(path) for path in sources], output, format, selection, table)
     reading.print_paths([exported.path])
     for remark in exported.remarks:
         reading.say(remark)

@@ -36,7 +36,7 @@ class Row(NamedTuple):
 
 
 class Bar(NamedTuple):
-    """For a cell, `prefix` is the one that ran longest, and `busy` the percentage of its threads."""
+    """For a cell, `prefix` is the one that ran longest, and `busy` is a percentage."""
 
     row: int
     start: int

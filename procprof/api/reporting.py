@@ -1,0 +1,30 @@
+"""The report and the timeline's picture, for any source."""
+
+from procprof.analysis.telemetry.timeline import timeline
+from procprof.analysis.views import views
+from procprof.api.stored_telemetry import open_telemetry
+from procprof.model.selection import Selection
+from procprof.model.source import Source
+from procprof.render.notes import Notes, missing_data
+from procprof.render.report.page import Report, make_report
+from procprof.render.report.summary import subtitle
+from procprof.render.words import plural
+
+
+def report(source: Source, selection: Selection) -> Report:
+    """A capture that has no profile at all still gets a report, which says what was lost."""
+    has_profiles = any(source.role_profile(role).processes for role in source.roles)
+    roles = list(views(source, selection)) if has_profiles or selection != Selection() else []
+    return make_report(source, selection, roles, open_telemetry(source))
+
+
+def timeline_png(source: Source) -> bytes | None:
+    """Tasks above CPU and memory, or None if the source has no telemetry."""
+    from procprof.render import timeline_picture
+
+    telemetry, manifest = open_telemetry(source), source.manifest
+    if telemetry.absent:
+        return None
+    title = "Timeline" + (f" of {plural(manifest.tasks, 'task')}" if manifest.tasks else "")
+    notes = Notes(title, subtitle(source, Selection()), tuple(missing_data(source)))
+    return timeline_picture.timeline_png(timeline(manifest, telemetry), notes)

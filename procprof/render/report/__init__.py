@@ -1,0 +1,1 @@
+"""The offline HTML report. Python works out every figure; the scripts in `assets/` show them."""

@@ -1,0 +1,118 @@
+// The sortable table of functions, and one function's callers and callees.
+
+const PAGE_ROWS = 100;
+const microseconds = (value) => quantity(value / 1e6, "seconds");
+const callCount = (calls) => (calls === null ? "-" : wholeNumbers.format(calls));
+const figureCell = (text) => element("td", { class: "figure" }, text);
+const estimateMark = (view, row) => (view.estimated[row] ? "~" : "");
+
+function shareCell(part, whole) {
+  const share = percent(part, whole);
+  return element("td", { class: "figure meter", style: `--share:${share}` }, share);
+}
+
+const nameCells = (view, row, choose) => [
+  element("td", {}, linkButton(view.name[row], () => choose(row))),
+  element("td", { class: "quiet" }, view.module[row]),
+];
+
+class FunctionTable {
+  static COLUMNS = [
+    ["self", "self", 2],
+    ["total", "total", 2],
+    ["calls", "calls", 1],
+    ["name", "function", 1],
+    ["module", "module", 1],
+  ];
+
+  constructor(pane, choose) {
+    this.pane = pane;
+    this.choose = choose;
+    this.sort = { field: "self", descending: true };
+    this.headers = FunctionTable.COLUMNS.map(([field, label, colspan], n) => {
+      const attributes = { scope: "col", colspan, class: n < 3 ? "figure" : null };
+      return element("th", attributes, linkButton(label, () => this.sortBy(field, n < 3)));
+    });
+    one("thead", pane).append(element("tr", {}, this.headers));
+    one(".more", pane).addEventListener("click", () => {
+      this.limit *= 4;
+      this.draw();
+    });
+  }
+
+  show(view) {
+    this.view = view;
+    this.limit = PAGE_ROWS;
+  }
+
+  sortBy(field, isFigure) {
+    this.sort = { field, descending: field === this.sort.field ? !this.sort.descending : isFigure };
+    this.draw();
+  }
+
+  mark(matches, chosen) {
+    Object.assign(this, { matches, chosen });
+    this.draw();
+    return matches?.size;
+  }
+
+  draw() {
+    const { view, matches, pane } = this;
+    const { field, descending } = this.sort;
+    this.headers.forEach((header, n) => {
+      const isSorted = FunctionTable.COLUMNS[n][0] === field;
+      header.ariaSort = isSorted ? (descending ? "descending" : "ascending") : null;
+    });
+    const [values, sign] = [view[field], descending ? -1 : 1];
+    const rows = [...(matches ?? view.self.keys())];
+    rows.sort((a, b) => sign * ((values[a] > values[b]) - (values[a] < values[b])));
+    const shown = rows.slice(0, this.limit);
+    one("tbody", pane).replaceChildren(...shown.map((row) => this.row(row)));
+    one(".legend-text", pane).textContent =
+      `Showing ${figure(shown.length)} of ${plural(rows.length, "function")}. ` +
+      "Choose one for its callers and callees.";
+    one(".more", pane).hidden = shown.length === rows.length;
+  }
+
+  row(row) {
+    const view = this.view;
+    const times = [view.self[row], view.total[row]].flatMap((time) => [
+      figureCell(estimateMark(view, row) + microseconds(time)),
+      shareCell(time, view.whole),
+    ]);
+    const cells = [...times, figureCell(callCount(view.calls[row]))];
+    const attributes = { class: row === this.chosen ? "chosen" : null };
+    return element("tr", attributes, cells, nameCells(view, row, this.choose));
+  }
+}
+
+function functionDetail(view, row, choose) {
+  const side = (title, own, other) => {
+    const edges = view.edges.filter((edge) => edge[own] === row).sort((a, b) => b[3] - a[3]);
+    const headings = ["total", "of this", "calls", title, "module"].map((text, n) =>
+      element("th", { scope: "col", class: n < 3 ? "figure" : null }, text),
+    );
+    const rows = edges.map((edge) =>
+      element("tr", {},
+        figureCell(estimateMark(view, edge[1]) + microseconds(edge[3])),
+        shareCell(edge[3], view.total[row]),
+        figureCell(callCount(edge[2])),
+        nameCells(view, edge[other], choose),
+      ),
+    );
+    const head = element("thead", {}, element("tr", {}, headings));
+    const content = rows.length
+      ? element("table", {}, head, element("tbody", {}, rows))
+      : element("p", { class: "absent" }, `No ${title} were recorded in this selection.`);
+    return element("div", { class: "scroll", "data-side": title }, content);
+  };
+  const time = (name) =>
+    `${name} ${estimateMark(view, row)}${microseconds(view[name][row])} (${percent(view[name][row], view.whole)})`;
+  const place = view.module[row] + (view.line[row] ? `, line ${view.line[row]}` : "");
+  const calls = view.calls[row] === null ? [] : [plural(view.calls[row], "call")];
+  return [
+    element("h3", {}, view.name[row]),
+    element("p", { class: "note" }, [place, time("total"), time("self"), ...calls].join(" · ")),
+    element("div", { class: "columns" }, side("callers", 1, 0), side("callees", 0, 1)),
+  ];
+}

@@ -1,0 +1,127 @@
+// The task stream, painted into a uPlot chart so that it shares the timeline's axis and cursor.
+
+const COMPUTE = 0;
+const COMPUTE_HEIGHT = 0.72;
+const LABEL_GAP = 15;
+
+class TaskStream {
+  constructor(data) {
+    Object.assign(this, data);
+    let time = 0;
+    this.start = Float64Array.from(data.steps, (step) => (time += step) / 1e6);
+    this.length = Float64Array.from(data.length, (length) => length / 1e6);
+    this.firstOfRow = [0];
+    for (const bars of data.barsInRow) this.firstOfRow.push(this.firstOfRow.at(-1) + bars);
+    this.chosen = null;
+    this.height = clamp(this.rows.length * 30, 72, 420);
+  }
+
+  colourGroup(prefix) {
+    return Math.min(prefix, this.colours.length - 1);
+  }
+
+  legend(redraw) {
+    const keys = this.legendNames.map((name, group) =>
+      toggleKey(name, this.colours[group], () => {
+        this.chosen = this.chosen === group ? null : group;
+        keys.forEach((key, n) => key.setAttribute("aria-pressed", [null, n].includes(this.chosen)));
+        redraw();
+      }),
+    );
+    const strips = this.actions.filter((action, n) => n !== COMPUTE && action.used);
+    return [
+      ...keys,
+      ...strips.map((action) => legendKey(action.name, action.colour, "thin")),
+      ...(this.outcome.some(Boolean) ? [legendKey("failed", "var(--failure)", "thin")] : []),
+    ];
+  }
+
+  draw(plot) {
+    const { ctx, bbox } = plot;
+    const { min, max } = plot.scales.x;
+    const perSecond = bbox.width / (max - min);
+    const pitch = bbox.height / this.rows.length;
+    const roomy = pitch >= 8 * devicePixelRatio;
+    const failure = themeColour("--failure");
+    const failures = [];
+    ctx.save();
+    this.drawLabels(plot, pitch);
+    ctx.beginPath();
+    ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+    ctx.clip();
+    for (let row = 0; row < this.rows.length; row++) {
+      const top = Math.round(bbox.top + (row + (roomy ? 0.06 : 0)) * pitch);
+      const whole = Math.max(1, Math.round(bbox.top + (row + 1) * pitch) - top);
+      const height = roomy ? Math.round(pitch * (this.cells ? 0.88 : COMPUTE_HEIGHT)) : whole;
+      const paintedTo = this.actions.map(() => -Infinity);
+      for (let n = this.firstOfRow[row]; n < this.firstOfRow[row + 1]; n++) {
+        const [start, action] = [this.start[n], this.action[n]];
+        if (start > max) break;
+        if (start + this.length[n] < min) continue;
+        const group = this.colourGroup(this.prefix[n]);
+        const faded = this.chosen !== null && this.chosen !== group;
+        const left = Math.round(bbox.left + (Math.max(start, min) - min) * perSecond);
+        const end = bbox.left + (Math.min(start + this.length[n], max) - min) * perSecond;
+        let width = Math.max(1, Math.round(end) - left);
+        if (action === COMPUTE && this.outcome[n]) {
+          failures.push([left, top, Math.max(2, width), Math.max(2, height / 5)]);
+        }
+        // Of the many bars that may share a pixel, one is enough.
+        if (left + width <= paintedTo[action] && group !== this.chosen) continue;
+        paintedTo[action] = left + width;
+        if (!this.cells && width > 4) width -= 1;
+        ctx.globalAlpha = faded ? 0.1 : 0.25 + 0.0075 * this.busy[n];
+        ctx.fillStyle = action === COMPUTE ? this.colours[group] : this.actions[action].colour;
+        if (action === COMPUTE) ctx.fillRect(left, top, width, height);
+        else if (roomy) ctx.fillRect(left, top + height + 1, width, Math.max(1, pitch * 0.12));
+        else ctx.fillRect(left, top + height * 0.75, width, height * 0.25);
+      }
+    }
+    ctx.globalAlpha = 1;
+    ctx.fillStyle = failure;
+    for (const box of failures) ctx.fillRect(...box);
+    ctx.restore();
+  }
+
+  drawLabels({ ctx, bbox }, pitch) {
+    const gap = LABEL_GAP * devicePixelRatio;
+    ctx.font = axisFont(devicePixelRatio);
+    ctx.fillStyle = themeColour("--muted");
+    ctx.textAlign = "right";
+    ctx.textBaseline = "middle";
+    let last = -Infinity;
+    this.rows.forEach(([group], row) => {
+      const y = bbox.top + (row + 0.42) * pitch;
+      if ((row && this.rows[row - 1][0] === group) || y - last < gap) return;
+      last = y;
+      let text = group;
+      while (text.length > 2 && ctx.measureText(text).width > bbox.left - gap / 2) {
+        text = `…${text.slice(2)}`;
+      }
+      ctx.fillText(text, bbox.left - gap / 2, y);
+    });
+  }
+
+  // `depth` is how far down the chart the cursor is, from 0 to 1. `reach` is in seconds.
+  describe(time, depth, reach) {
+    const position = clamp(depth, 0, 0.99999) * this.rows.length;
+    const row = Math.floor(position);
+    const onStrip = position - row > COMPUTE_HEIGHT + 0.06;
+    let [found, best] = [-1, Infinity];
+    for (let n = this.firstOfRow[row]; n < this.firstOfRow[row + 1]; n++) {
+      const distance = Math.max(0, this.start[n] - time, time - this.start[n] - this.length[n]);
+      const score = distance + (onStrip === (this.action[n] === COMPUTE) ? 2 * reach : 0);
+      if (distance <= reach && score < best) [found, best] = [n, score];
+    }
+    if (found < 0) return null;
+    const outcome = this.outcome[found];
+    const when = `${quantity(this.length[found], "seconds")} from ${this.start[found].toFixed(3)} s`;
+    const [prefix, where] = [this.prefixes[this.prefix[found]], this.rows[row][1]];
+    if (this.cells) {
+      const busy = `${this.busy[found]}% busy for ${when}`;
+      return [`mostly ${prefix}`, busy, outcome && "a task failed here", where];
+    }
+    const what = this.actions[this.action[found]].name;
+    return [prefix, `${what}: ${when}`, outcome && `outcome: ${this.outcomes[outcome]}`, where];
+  }
+}

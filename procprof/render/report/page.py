@@ -1,0 +1,107 @@
+"""Put the sections, the styles and the scripts in one file."""
+
+import hashlib
+import os
+from base64 import b64encode
+from collections.abc import Callable
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+
+from procprof.analysis.views import View
+from procprof.errors import DamagedFileError
+from procprof.formats.packed_json import pack
+from procprof.model.selection import Selection
+from procprof.model.source import Source
+from procprof.model.telemetry import Telemetry
+from procprof.render.picture import write_file
+from procprof.render.report.metrics import metrics_section
+from procprof.render.report.profiles import profiles_section
+from procprof.render.report.section import Section
+from procprof.render.report.summary import summary
+from procprof.render.report.timeline import timeline_section
+from procprof.render.words import printable
+
+STYLES = ("uplot/uPlot.min.css", "page.css")
+SCRIPTS = (
+    *("uplot/uPlot.iife.min.js", "common.js", "task_stream.js", "timeline.js", "call_graph.js"),
+    *("flame_graph.js", "function_table.js", "profiles.js", "metrics.js", "main.js"),
+)
+NO_PROFILES = "No process saved a profile. The summary says why."
+
+
+class Report:
+    """One HTML file that needs no network. The same capture always gives the same text."""
+
+    def __init__(self, html: str, warnings: list[str]) -> None:
+        self._html = html
+        self._warnings = warnings
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._warnings)
+
+    def to_html(self) -> str:
+        return self._html
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the file, and return its path."""
+        return write_file(Path(path), self._html.encode())
+
+    def __repr__(self) -> str:
+        return f"<Report, {len(self._html) / 1e6:.1f} MB>"
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox="allow-scripts" style="width:100%;height:800px;border:0"'
+        return f'<iframe {frame} srcdoc="{escape(self._html)}"></iframe>'
+
+
+def make_report(
+    source: Source, selection: Selection, roles: list[View], telemetry: Telemetry
+) -> Report:
+    damage: list[str] = []
+
+    def unless_damaged(section: Callable[..., Section]) -> Section:
+        try:
+            return section(source.manifest, telemetry)
+        except DamagedFileError as error:
+            damage.append(str(error))
+            return Section(absent=str(error))
+
+    sections = {
+        "timeline": unless_damaged(timeline_section),
+        "profiles": profiles_section(roles) if roles else Section(absent=NO_PROFILES),
+        "metrics": unless_damaged(metrics_section),
+    }
+    top = summary(source, selection, roles, telemetry, damage)
+    script = "\n".join([f"/*\nuPlot\n\n{_asset('uplot/LICENSE')}\n*/", *map(_asset, SCRIPTS)])
+    html = _template().render(
+        sections,
+        summary=top,
+        blocks={
+            name: b64encode(pack(block)).decode()
+            for section in sections.values()
+            for name, block in section.blocks.items()
+        },
+        style="\n".join(map(_asset, STYLES)),
+        script=script,
+        script_hash=f"sha256-{b64encode(hashlib.sha256(script.encode()).digest()).decode()}",
+    )
+    return Report(html, list(top.warnings))
+
+
+def _asset(name: str) -> str:
+    return files("procprof.render.report").joinpath(f"assets/{name}").read_text("utf-8")
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    return environment.from_string(_asset("page.html"))

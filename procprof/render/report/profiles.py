@@ -1,0 +1,146 @@
+"""Each role's profile, whole and by topic: its call graph, flame graph and table."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from procprof.analysis.flames import Flame, flame
+from procprof.analysis.patterns import NoMatchError, matching
+from procprof.analysis.ranking import ranked
+from procprof.analysis.topics import TOPICS
+from procprof.analysis.views import View, view_of
+from procprof.errors import ProcprofError
+from procprof.model.callgraph import ROOT
+from procprof.model.profile import BUILTIN_FILE, NO_PARENT, Function
+from procprof.render.answer import calls_data
+from procprof.render.call_graph import draw_call_graph
+from procprof.render.dot import dot_source
+from procprof.render.graphviz import svg_from_dot
+from procprof.render.notes import Notes, notes_for
+from procprof.render.report.section import Section
+from procprof.render.words import printable
+
+FLAME_PATHS = 4000
+PACKAGE_COLOURS = ("#a8c5f7", "#fbd08a", "#9adcc8", "#d5b8f7", "#f8bcd6", "#c3de9a", "#e3c2a6")
+BUILTINS, OTHERS = "builtins", "other packages"
+FIXED_COLOURS = {BUILTINS: "#ece6a4", OTHERS: "#c9d0d9"}
+
+
+def profiles_section(roles: Sequence[View]) -> Section:
+    blocks: dict[str, dict[str, Any]] = {}
+    index = []
+    for whole in roles:
+        topics = []
+        for name, view in _topics(whole):
+            block = f"profile-{len(blocks)}"
+            blocks[block] = _block(view)
+            topics.append({"name": printable(name), "block": block})
+        index.append({"name": whole.role, "topics": topics})
+    return Section({"profiles": {"roles": index}, **blocks})
+
+
+def _topics(whole: View) -> Iterator[tuple[str, View]]:
+    yield ", ".join(whole.selection.focus) or "everything", whole
+    for topic in () if whole.selection.focus else TOPICS:
+        if matching(topic, whole.selected.functions) & whole.selected.graph.nodes.keys():
+            selection = replace(whole.selection, role=whole.role, focus=(topic,))
+            try:
+                yield topic, view_of(whole.source, selection)
+            except NoMatchError:
+                continue
+
+
+def _block(view: View) -> dict[str, Any]:
+    selected = view.selected
+    graph, tree = selected.graph, flame(selected, FLAME_PATHS)
+    listed = ranked(selected)
+    # A flame graph also has frames that stand for no function of the table.
+    shown = list(dict.fromkeys([*listed, *tree.function]))
+    row_of = {function: row for row, function in enumerate(shown)}
+    costs = [graph.nodes[function] for function in listed]
+    notes = notes_for(view, marked=bool(graph.estimates))
+    packages = _packages(view)
+    position = {name: n for n, name in enumerate(packages)}
+    return {
+        "statement": printable(notes.remarks[0]),
+        "notes": printable(" ".join([f"{notes.title}: {notes.subtitle}.", *notes.remarks[1:]])),
+        "whole": _microseconds(selected.whole_ns),
+        "name": [printable(tree.names[f]) for f in shown],
+        "module": [printable(tree.functions[f].module) for f in shown],
+        "package": [position.get(_package(tree.functions[f]), position[OTHERS]) for f in shown],
+        "packages": [{"name": printable(name), "colour": fill} for name, fill in packages.items()],
+        "line": [selected.functions[f].line for f in listed],
+        "calls": [calls_data(selected, cost.calls) for cost in costs],
+        "self": [_microseconds(cost.self_ns) for cost in costs],
+        "total": [_microseconds(cost.total_ns) for cost in costs],
+        "estimated": [int(f in graph.estimates) for f in listed],
+        "edges": [
+            [row_of[caller], row, calls_data(selected, cost.calls), _microseconds(cost.total_ns)]
+            for row, callee in enumerate(listed)
+            for caller, cost in sorted(graph.callers[callee].items())
+            if caller != ROOT and caller in graph.nodes
+        ],
+        **_flame(tree, row_of),
+        **_call_graph(view, row_of, notes),
+    }
+
+
+def _microseconds(ns: float) -> float:
+    return round(ns / 1000) if ns >= 1e5 else round(ns / 1000, 2)
+
+
+def _package(function: Function) -> str:
+    if function.file == BUILTIN_FILE:
+        return BUILTINS if function.module else OTHERS
+    return function.module.partition(".")[0]
+
+
+def _packages(view: View) -> dict[str, str]:
+    self_ns: dict[str, float] = defaultdict(float)
+    for function, cost in view.selected.graph.nodes.items():
+        self_ns[_package(view.selected.functions[function])] += cost.self_ns
+    names = sorted(self_ns.keys() - FIXED_COLOURS.keys(), key=lambda name: (-self_ns[name], name))
+    return dict(zip(names, PACKAGE_COLOURS, strict=False)) | FIXED_COLOURS
+
+
+def _call_graph(view: View, row_of: Mapping[int, int], notes: Notes) -> dict[str, Any]:
+    drawing = draw_call_graph(view)
+    legend = " ".join(remark for remark in drawing.notes.remarks if remark not in notes.remarks)
+    try:
+        svg = svg_from_dot(dot_source(replace(drawing, notes=Notes(""))))
+    except ProcprofError as error:
+        svg, legend = '<svg viewBox="0 0 1 1"></svg>', f"There is no call graph. {error}"
+    boxes = {f"n{box.id}": row_of[box.id] for box in drawing.boxes}
+    return {"svg": svg, "boxes": boxes, "graphNote": printable(legend)}
+
+
+def _flame(tree: Flame, row_of: Mapping[int, int]) -> dict[str, Any]:
+    """Depth first and widest first, under one frame for the whole."""
+    total_ns = [*tree.self_ns, 0]
+    children: list[list[int]] = [[] for _ in total_ns]
+    for path in reversed(range(len(tree.parent))):
+        total_ns[tree.parent[path]] += total_ns[path]
+        children[tree.parent[path]].append(path)
+    columns: dict[str, list[float]] = {n: [] for n in ("parent", "depth", "start", "width", "row")}
+    pending = [(NO_PARENT, -1, 0, 0)]
+    while pending:
+        path, parent, depth, start = pending.pop()
+        frame = len(columns["row"])
+        row = -1 if path == NO_PARENT else row_of[tree.function[path]]
+        figures = (parent, depth, round(start / 1000, 2), _microseconds(total_ns[path]), row)
+        for column, figure in zip(columns.values(), figures, strict=True):
+            column.append(figure)
+        start += total_ns[path] - (0 if path == NO_PARENT else tree.self_ns[path])
+        for child in sorted(children[path], key=total_ns.__getitem__):
+            start -= total_ns[child]
+            pending.append((child, frame, depth + 1, start))
+    note = (
+        "This profile has only caller and callee pairs, so these stacks are estimates: a "
+        "function's time is split among its callees alike, whatever path led to it."
+    )
+    return {
+        "flame": columns,
+        "flameIsEstimate": tree.estimated,
+        "flameNote": note if tree.estimated else "These are the stacks that were recorded.",
+    }

@@ -1,0 +1,17 @@
+"""What a part of the report hands to the page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from procprof.render.table import Table
+
+
+@dataclass(frozen=True)
+class Section:
+    """`blocks` are its script's data, by name. `absent` says why it has nothing to show."""
+
+    blocks: Mapping[str, dict[str, Any]] = field(default_factory=dict)
+    remarks: Sequence[str] = ()
+    table: Table | None = None
+    absent: str = ""

@@ -1,0 +1,112 @@
+"""The timeline's data."""
+
+from collections import Counter
+from itertools import pairwise
+from typing import Any
+
+from procprof.analysis.telemetry.task_chart import TaskChart
+from procprof.analysis.telemetry.timeline import Panels, process_panels, timeline
+from procprof.model.capture import Manifest
+from procprof.model.telemetry import ACTIONS, MICROSECONDS, OUTCOMES, Telemetry
+from procprof.render import palette
+from procprof.render.notes import Notes
+from procprof.render.report.section import Section
+from procprof.render.table import Table
+from procprof.render.timeline_words import NO_TASKS, aggregation_remark, legend_names
+from procprof.render.words import count, duration, printable, seconds
+
+# Title, unit, and what follows the unit.
+PANELS = {
+    "cpu": ("CPU", "cores", ""),
+    "memory": ("Memory", "bytes", ""),
+    "results": ("Task results", "bytes", ""),
+    "host": ("Host I/O", "bytes", "/s"),
+}
+LINE_NAMES = {
+    "held": "in memory",
+    "spilled": "spilled to disk",
+    "received": "network in",
+    "sent": "network out",
+    "read": "disk read",
+    "written": "disk write",
+}
+
+
+def timeline_section(manifest: Manifest, telemetry: Telemetry) -> Section:
+    if telemetry.absent:
+        return Section(absent=f"There is no timeline. {telemetry.absent}")
+    drawn = timeline(manifest, telemetry)
+    alone = process_panels(manifest, telemetry, drawn.grid)
+    subjects = [("all processes", drawn.panels), *(alone if len(alone) > 1 else ())]
+    block = {
+        "end": drawn.end / MICROSECONDS,
+        "step": drawn.grid.step / MICROSECONDS,
+        "bins": drawn.grid.bins,
+        "subjects": [{"name": printable(name), "panels": _panels(own)} for name, own in subjects],
+        "tasks": _tasks(drawn.tasks) if drawn.tasks.bars else None,
+        "noTasks": NO_TASKS,
+    }
+    remarks = [
+        *aggregation_remark(drawn.tasks),
+        f"CPU and I/O are means, and memory is the peak, over steps of "
+        f"{duration(drawn.grid.step * 1000)}. Host I/O is that of whole machines, loopback "
+        "included, counted once each.",
+    ]
+    if (measured := len(telemetry.totals.processes)) > len(alone):
+        remarks.append(
+            f"Of {measured:,} processes, {len(alone)} can be chosen alone: the heaviest by CPU "
+            "and by memory, with the scheduler and the client."
+        )
+    return Section({"timeline": block}, remarks, _prefix_table(drawn.tasks))
+
+
+def _panels(panels: Panels) -> list[dict[str, Any]]:
+    return [
+        dict(zip(("name", "title", "unit", "suffix"), (name, *PANELS[name]), strict=True))
+        | {
+            "lines": [
+                {
+                    "name": LINE_NAMES.get(line, line),
+                    "colour": palette.LINES.get(line),
+                    "values": [v and round(v, 3 if name == "cpu" else None) for v in values],
+                }
+                for line, values in lines.items()
+            ]
+        }
+        for name, lines in panels.items()
+        if lines
+    ]
+
+
+def _tasks(chart: TaskChart) -> dict[str, Any]:
+    row, start, length, prefix, action, outcome, busy = zip(*chart.bars, strict=True)
+    names, in_row, used = legend_names(chart), Counter(row), set(action)
+    return {
+        "rows": [list(map(printable, row)) for row in chart.rows],
+        "barsInRow": [in_row[n] for n in range(len(chart.rows))],
+        "steps": [later - earlier for earlier, later in pairwise((0, *start))],
+        "length": length,
+        "prefix": prefix,
+        "action": action,
+        "outcome": outcome,
+        "busy": busy,
+        "cells": chart.cells is not None,
+        "prefixes": [printable(total.name) for total in chart.prefixes],
+        "legendNames": list(map(printable, names)),
+        "colours": [palette.ranked_colour(n) for n in range(len(names))],
+        "actions": [
+            {"name": name, "colour": palette.ACTIONS[n], "used": n in used}
+            for n, name in enumerate(ACTIONS)
+        ],
+        "outcomes": OUTCOMES,
+    }
+
+
+def _prefix_table(chart: TaskChart) -> Table:
+    rows = [
+        [total.name, count(total.tasks), count(total.failures)]
+        + [seconds(length * 1000) for length in total.lengths]
+        for total in chart.prefixes
+    ]
+    header = ["prefix", "tasks", "failed attempts", *(f"{action} s" for action in ACTIONS)]
+    return Table(Notes(""), header, "<>>>>>>", rows)
