@@ -1,3 +1,5 @@
+import signal
+
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -9,3 +11,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A suite started in the background inherits an ignored Ctrl-C, and would pass that on.
+signal.signal(signal.SIGINT, signal.default_int_handler)

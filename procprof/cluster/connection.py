@@ -162,6 +162,8 @@ async def _read_scheduler_file(path: Path) -> str:
 
 
 def _explain_unreachable(address: str, error: Exception) -> str:
+    if isinstance(error, ValueError) and not isinstance(error, OSError):
+        return f"{address} is not a scheduler's address. Give one such as {DEFAULT_ADDRESS}."
     cause = error.__cause__ or error
     text = f"{error} {cause}".lower()
     if "tls" in text.replace("tls://", "") or "ssl" in text or "encryption" in text:
@@ -169,8 +171,6 @@ def _explain_unreachable(address: str, error: Exception) -> str:
             f"TLS to {address} failed ({_first_line(cause)}). "
             "Give --tls-ca-file, --tls-cert and --tls-key, or set them in Dask's configuration."
         )
-    if isinstance(error, ValueError):
-        return f"{address} is not a scheduler's address. Give one such as {DEFAULT_ADDRESS}."
     return f"No Dask scheduler at {address}. Check the address, or give --scheduler-file."
 
 

@@ -288,15 +288,12 @@ class Link:
             await self._enrol(entry)
         patience = max(1.0, deadline - time.monotonic())
         everyone = [self.scheduler, *self.members.values()]
-        collection = asyncio.gather(*(self._collect_member(m, patience) for m in everyone))
-        self.ended.clear()
-        while not collection.done() and not self._cut_off and self.failure is None:
-            await asyncio.wait([collection], timeout=0.1)
-        if not collection.done():
-            collection.cancel()
+        pending = {self._spawn(self._collect_member(member, patience)) for member in everyone}
+        while pending and not self._cut_off and self.failure is None:
+            _, pending = await asyncio.wait(pending, timeout=0.1)
+        if pending:
             await self._give_up("the connection to it was lost")
             return
-        await collection
         with contextlib.suppress(CallError, asyncio.TimeoutError):
             await asyncio.wait_for(self._drain(), max(1.0, deadline - time.monotonic()))
         await self._write(self._sink.flush)

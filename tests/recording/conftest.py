@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 import workloads
 
@@ -43,6 +45,8 @@ def spare_cluster(tmp_path):
     with Cluster(tmp_path / "cluster") as cluster:
         found = cluster_hooks(cluster)
         yield cluster
+        for worker in cluster.workers.values():
+            worker.send_signal(signal.SIGCONT)
         if cluster.scheduler.poll() is None:
             wait_until_as_found(cluster, found)
 

@@ -158,7 +158,7 @@ def test_the_cluster_stops_and_holds_its_data_when_procprof_is_killed(cluster, o
     wait_until(lambda: not profiling_anywhere(cluster))
     mark(cluster, "w0")
 
-    assert "incomplete" in procprof("top", out, "--role", "worker").stderr
+    assert "Incomplete" in procprof("top", out, "--role", "worker").stderr
     assert procprof_json("status", cluster.address)["captures"][0]["state"] == "held"
     recovered = out.with_name("recovered") if elsewhere else out
     procprof("recover", cluster.address, *(["-o", recovered] if elsewhere else []))
@@ -224,14 +224,14 @@ def test_a_full_disk_loses_nothing(cluster, out):
     assert calls(out, "worker", "marker") == 6
 
 
-def test_an_agent_that_fails_harms_no_task_and_stops_no_worker_joining(spare_cluster, out, tmp_path):
+def test_an_agent_that_fails_harms_no_task_and_stops_no_worker_joining(
+    spare_cluster, out, tmp_path
+):
     cluster = spare_cluster
-    (tmp_path / "break_agent.py").write_text("import gzip, sys; sys.modules['gzip'] = None")
+    (tmp_path / "break_agent.py").write_text("import sys; sys.modules['gzip'] = None")
     capture = cluster.start_capture(out)
     broken = cluster.add_worker("--preload", tmp_path / "break_agent.py")
-    blocked = cluster.add_worker(
-        env={"DASK_DISTRIBUTED__WORKER__BLOCKED_HANDLERS": "['run']"}
-    )
+    blocked = cluster.add_worker(env={"DASK_DISTRIBUTED__WORKER__BLOCKED_HANDLERS": "['run']"})
     mark(cluster, broken)
     mark(cluster, blocked)
     printed = end_capture(capture)
@@ -285,7 +285,9 @@ def test_the_agent_keeps_no_task_data_or_task_code_alive(cluster, out):
 
     capture = cluster.start_capture(out)
     address = cluster.addresses()["w0"]
-    cluster.client.gather([cluster.client.submit(task, workers="w0", pure=False) for _ in range(900)])
+    cluster.client.gather(
+        [cluster.client.submit(task, workers="w0", pure=False) for _ in range(900)]
+    )
     wait_until(lambda: cluster.client.run(still_alive, workers=[address])[address][1] <= 400)
     assert cluster.client.run(still_alive, workers=[address])[address][0] == 0
     end_capture(capture)

@@ -102,7 +102,7 @@ def agent_objects():
     return sum(
         1
         for thing in gc.get_objects()
-        if isinstance(thing, type) and str(thing.__module__).startswith("_procprof_agent")
+        if issubclass(type(thing), type) and str(thing.__module__).startswith("_procprof_agent")
     )
 
 

@@ -1,7 +1,8 @@
 """Take procprof's own work out of a table of callers and callees.
 
-What it calls directly is known exactly. Deeper down, a function that the job also calls is shared
-out in proportion to its calls, which is why the agent does little on profiled threads.
+Only what is certainly procprof's goes, so that no count of the job's is ever too low. What it runs
+*under* a library function that the job also calls stays, which is why the agent does little on
+profiled threads.
 """
 
 from __future__ import annotations
@@ -27,52 +28,45 @@ def remove_own_calls(totals: Totals, edges: Edges) -> None:
         callees[caller].append(callee)
 
     wrappers = set(filter(is_wrapper, own))
-    share = _own_shares(own - wrappers, totals, edges, callers, callees)
+    ours = _reached_only_from(own - wrappers, totals, edges, callers, callees)
     for (caller, callee), edge in edges.items():
-        if caller in share:
-            for figure in range(4):
-                ours = round(edge[figure] * share[caller])
-                edge[figure] -= ours
-                if callee in totals:
-                    totals[callee][figure] = max(0, totals[callee][figure] - ours)
+        if caller in ours and callee in totals:
+            row = totals[callee]
+            row[:] = (max(0, a - b) for a, b in zip(row, (*edge[:TOTAL], edge[SELF]), strict=True))
     _shorten_callers(own - wrappers, totals, edges, callers)
     for wrapper in wrappers:
         _bridge(wrapper, edges, callers[wrapper], callees[wrapper])
 
     for function, row in list(totals.items()):
         row[TOTAL] = max(row[TOTAL], row[SELF])
-        if function in own or not row[CALLS]:
+        if function in own or function in ours:
             del totals[function]
-    for (caller, callee), edge in list(edges.items()):
-        if caller in own or callee not in totals or not edge[CALLS]:
+    for caller, callee in list(edges):
+        if caller in own or caller in ours or callee not in totals:
             del edges[caller, callee]
 
 
-def _own_shares(
+def _reached_only_from(
     own: set[Function],
     totals: Totals,
     edges: Edges,
     callers: dict[Function, list[Function]],
     callees: dict[Function, list[Function]],
-) -> dict[Function, float]:
-    """The fraction of each function's calls that were made for procprof."""
-    share = dict.fromkeys(own, 1.0)
-    changed = own
-    for _ in range(MAX_DEPTH):
-        reached = {callee for caller in changed for callee in callees[caller]} - own
-        changed = set()
-        for function in reached & totals.keys():
-            recursive = edges.get((function, function), [0])[CALLS]
-            ours = sum(
-                edges[caller, function][CALLS] * share.get(caller, 0.0)
-                for caller in callers[function]
-                if caller != function
-            )
-            fraction = min(1.0, ours / max(1, totals[function][CALLS] - recursive))
-            if fraction - share.get(function, 0.0) > 1e-9:
-                share[function] = fraction
-                changed.add(function)
-    return share
+) -> set[Function]:
+    def reached(starts: set[Function], barred: set[Function]) -> set[Function]:
+        found, pending = set(starts), list(starts)
+        while pending:
+            new = set(callees[pending.pop()]) - found - barred
+            found |= new
+            pending += new
+        return found
+
+    def is_called_by_the_job(function: Function) -> bool:
+        ours = sum(edges[c, function][CALLS] for c in callers[function] if c in candidates)
+        return function in totals and totals[function][CALLS] > ours
+
+    candidates = reached(own, barred=set())
+    return candidates - reached(set(filter(is_called_by_the_job, candidates - own)), barred=own)
 
 
 def _shorten_callers(

@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import pickle
+import sys
 import time
+import weakref
 from typing import Any
 
-from distributed.utils import has_keyword
-
-from .. import registry
+from ..loader import SLOT
 from ..replies import Reply
 from ..telemetry.task_stream import TaskStream
 from .outbox import Outbox
@@ -24,6 +24,13 @@ PUSH_FAN_OUT = 64
 
 def coordinators(scheduler: Any) -> list[Coordinator]:
     return [s for s in stations.values() if isinstance(s, Coordinator) and s.server is scheduler]
+
+
+def _handler(scheduler: Any) -> Any:
+    """distributed caches its handlers, so this one must not keep the agent's modules alive."""
+    source = f"lambda comm, request: modules[{SLOT!r}].answer(request, scheduler(), comm)"
+    names = {"modules": sys.modules, "scheduler": weakref.ref(scheduler)}
+    return eval(compile(source, __file__, "eval"), names)
 
 
 class Coordinator(Station):
@@ -47,11 +54,7 @@ class Coordinator(Station):
 
     def hook(self) -> None:
         scheduler = self.server
-
-        async def handler(comm: Any, request: dict[str, Any]) -> bytes:
-            return await registry.answer(request, scheduler, comm)
-
-        scheduler.handlers[NAME] = handler
+        scheduler.handlers[NAME] = _handler(scheduler)
         scheduler.plugins[self.name] = Listener(self)
         self.publish_tickets()
         for address in list(scheduler.workers):
@@ -68,8 +71,6 @@ class Coordinator(Station):
         if not set(coordinators(scheduler)) - {self}:
             scheduler.task_metadata.pop(NAME, None)
             scheduler.handlers.pop(NAME, None)
-            # This cache would keep the handler, and so the whole agent, alive.
-            getattr(has_keyword, "cache_clear", bool)()
         self._released.set()
         self.outbox.wake()
 

@@ -66,7 +66,7 @@ class Member(Station):
         if self._capture_over:
             self.unhook()
 
-    async def teardown(self, server: Any) -> None:
+    async def teardown(self, *_server: object, **_named: object) -> None:
         """Runs when the server closes cleanly."""
         try:
             self.hold()
