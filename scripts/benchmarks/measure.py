@@ -6,7 +6,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 
-def interleave(contenders: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+def interleave(
+    contenders: Mapping[str, Callable[[], float]], rounds: int
+) -> dict[str, list[float]]:
     """Each contender returns its own figure. The order rotates, so that none is always first."""
     figures: dict[str, list[float]] = {name: [] for name in contenders}
     names = list(contenders)
