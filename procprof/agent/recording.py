@@ -159,7 +159,7 @@ class Recording:
                 break
             self._answer(wanted, time.time(), final=False)
         stopped = time.time()
-        for stop in (self._engine.stop, *(probe.stop for probe in self._probes)):
+        for stop in (*(probe.stop for probe in self._probes), self._engine.stop):
             self._guarded(stop)
         self._answer(self.final, stopped, final=True)
 

@@ -8,6 +8,7 @@ from procprof.model.source import Source
 from procprof.render.notes import Notes, missing_data
 from procprof.render.report.page import Report, make_report
 from procprof.render.report.summary import subtitle
+from procprof.render.usage import shared_processes
 from procprof.render.words import plural
 
 
@@ -26,5 +27,6 @@ def timeline_png(source: Source) -> bytes | None:
     if telemetry.absent:
         return None
     title = "Timeline" + (f" of {plural(manifest.tasks, 'task')}" if manifest.tasks else "")
-    notes = Notes(title, subtitle(source, Selection()), tuple(missing_data(source)))
+    alerts, remarks = missing_data(source), shared_processes(manifest.processes)
+    notes = Notes(title, subtitle(source, Selection()), tuple(alerts), tuple(remarks))
     return timeline_picture.timeline_png(timeline(manifest, telemetry), notes)

@@ -1,5 +1,7 @@
 """Colours for telemetry. Each is readable on white and on near black; red is kept for failures."""
 
+from procprof.render.drawing import blend
+
 SERIES = (
     *("#4479dd", "#f0a12b", "#2faa8f", "#a56bea", "#ee7fb2"),
     *("#68c1e8", "#86b544", "#b5784e", "#d8ca45", "#6660b8"),
@@ -20,6 +22,12 @@ LINES = {
     "read": ACTIONS[2],
     "written": ACTIONS[3],
 }
+
+
+def endless_colour(rank: int) -> str:
+    """For bars that are named anyway. Every other round is paler."""
+    turn, position = divmod(rank, len(SERIES))
+    return blend(((0, SERIES[position]), (1, "#ffffff")), 0.45 * (turn % 2))
 
 
 def ranked_colour(rank: int) -> str:

@@ -31,7 +31,7 @@ def timeline_png(timeline: Timeline, notes: Notes) -> bytes:
     sheet = _Sheet(timeline)
     sheet.heading(notes)
     sheet.tasks()
-    sheet.lines("CPU", timeline.panels["cpu"], lambda cores: f"{cores:g} cores", 10)
+    sheet.lines("CPU", timeline.panels["cpu"], _cores, 10)
     sheet.lines("Memory", timeline.panels["memory"], size, 1024)
     sheet.prose([*notes.remarks, *aggregation_remark(timeline.tasks)], MUTED)
     output = BytesIO()
@@ -43,6 +43,10 @@ def timeline_png(timeline: Timeline, notes: Notes) -> bytes:
 def _font(points: int, weight: str = "Regular") -> ImageFont.FreeTypeFont:
     data = files("font_roboto").joinpath("files").joinpath(f"Roboto-{weight}.ttf").read_bytes()
     return ImageFont.truetype(BytesIO(data), points, layout_engine=ImageFont.Layout.BASIC)
+
+
+def _cores(cores: float) -> str:
+    return "1 core" if cores == 1 else f"{cores:g} cores"
 
 
 def _ticks(most: float, count: int, base: int = 10) -> list[float]:

@@ -1,7 +1,9 @@
 """CPU and memory totals, as `info` and the report give them."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from procprof.model.capture import Process
 from procprof.model.profile import NANOSECONDS
 from procprof.model.source import Source
 from procprof.model.telemetry import Totals, Usage
@@ -40,6 +42,15 @@ def role_tasks(source: Source, totals: Totals) -> dict[str, int]:
     return tasks
 
 
+def shared_processes(processes: Sequence[Process]) -> list[str]:
+    shared = dict.fromkeys((p.role, p.roles) for p in processes if set(p.roles) - {p.role})
+    return [
+        f"The {role}'s figures include the {' and the '.join(r for r in roles if r != role)} "
+        "in its process."
+        for role, roles in shared
+    ]
+
+
 def usage_tables(source: Source, totals: Totals) -> list[Table]:
     if totals.cluster is None:
         return []
@@ -47,7 +58,7 @@ def usage_tables(source: Source, totals: Totals) -> list[Table]:
     rows = [
         [
             name,
-            duration(usage.seconds * NANOSECONDS),
+            duration(((name == "cluster" and source.window()) or usage.seconds) * NANOSECONDS),
             count(tasks.get(name, 0)),
             cpu_seconds(usage),
             f"{usage.cpu_seconds / usage.seconds:,.2f}" if usage.seconds else UNKNOWN,
@@ -58,8 +69,7 @@ def usage_tables(source: Source, totals: Totals) -> list[Table]:
     ]
     processes = source.manifest.processes
     remarks = ["Memory is resident, summed over processes. CPU includes the profiler's own cost."]
-    if any(len(process.roles) > 1 for process in processes):
-        remarks.append("A process that serves several roles counts once, under its main role.")
+    remarks += shared_processes(processes)
     if unmeasured := sum(process.key not in totals.processes for process in processes):
         remarks.append(
             f"Left out, for lack of data: {unmeasured:,} of {len(processes):,} processes."

@@ -1,5 +1,6 @@
 """The task stream as rectangles on rows: one for each interval, or past a limit, for each cell."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -63,9 +64,8 @@ def task_chart(
 ) -> TaskChart:
     totals, used, intervals = _survey(pages)
     prefixes, positions = _ranked(totals)
-    order = {process.key: n for n, process in enumerate(processes)}
-    lanes = sorted(used, key=lambda x: (order.get(x.process, len(order)), len(x.process), x))
-    names = _labels(processes, lanes)
+    names = _labels(processes, used)
+    lanes = sorted(used, key=lambda lane: (natural_order(names[lane.process]), lane))
     if intervals > most_intervals or len(lanes) > MOST_LANES:
         grid = Grid.covering(end, CELL_BINS, finest=1)
         groups = _grouped(lanes)
@@ -108,6 +108,10 @@ def _ranked(totals: Sequence[PrefixTotal]) -> tuple[list[PrefixTotal], dict[str,
     return ordered, positions
 
 
+def natural_order(label: str) -> str:
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), label)
+
+
 def process_label(process: Process) -> str:
     """Workers are often named by a bare number, or by their address."""
     if process.name.isdigit():
@@ -115,7 +119,7 @@ def process_label(process: Process) -> str:
     return process.key if "://" in process.name else process.name
 
 
-def _labels(processes: Sequence[Process], lanes: Sequence[Lane]) -> dict[str, str]:
+def _labels(processes: Sequence[Process], lanes: Iterable[Lane]) -> dict[str, str]:
     keys = {lane.process: lane.process for lane in lanes}
     labels = {p.key: process_label(p) for p in processes if p.key in keys}
     return keys | labels if len(set(labels.values())) == len(labels) else keys

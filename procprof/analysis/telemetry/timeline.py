@@ -7,6 +7,7 @@ from procprof.analysis.telemetry.curves import Curve, Grid, curve
 from procprof.analysis.telemetry.task_chart import (
     MOST_INTERVALS,
     TaskChart,
+    natural_order,
     process_label,
     task_chart,
 )
@@ -56,6 +57,7 @@ def process_panels(
     """Each process alone. Of very many: those with the most CPU, and with the most memory."""
     usage, resources = telemetry.totals.processes, telemetry.resources()
     measured = [process for process in manifest.processes if process.key in usage]
+    measured.sort(key=lambda p: (ROLES.index(p.role), natural_order(process_label(p))))
     chosen = {process.key for process in measured}
     if len(chosen) > MOST_PROCESSES:
         by_cpu = sorted(usage, key=lambda key: -usage[key].cpu_seconds)

@@ -65,6 +65,7 @@ def _block(metrics: Sequence[Metric]) -> dict[str, Any]:
     largest = sorted(totals, key=lambda k: (k[0] != EXECUTE, units[k[3]], -totals[k], k))
     activities = _positions(activity for _, _, activity, _ in largest)
     others = sorted({metric.context for metric in metrics} - {chart.context for chart in CHARTS})
+    others.sort(key=lambda context: context != P2P)
     charts = [
         *CHARTS,
         *(Chart(c, c, "activity", f"{TITLES.get(c, printable(c))}, by activity") for c in others),
@@ -79,7 +80,7 @@ def _block(metrics: Sequence[Metric]) -> dict[str, Any]:
         "units": list(map(printable, units)),
         "prefixes": list(map(printable, prefixes)),
         "activities": list(map(printable, activities)),
-        "colours": [palette.ranked_colour(n) for n in range(len(activities))],
+        "colours": [palette.endless_colour(n) for n in range(len(activities))],
         "charts": [chart._asdict() | {"context": contexts[chart.context]} for chart in charts],
         "cells": cells,
     }

@@ -1,5 +1,6 @@
 """Each role's profile, whole and by topic: its call graph, flame graph and table."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -22,6 +23,9 @@ from procprof.render.report.section import Section
 from procprof.render.words import printable
 
 FLAME_PATHS = 4000
+NEEDLESS_IN_SVG = re.compile(r'<!--.*?-->| (?:id|font-family|xml:space)="[^"]*"|\n')
+COORDINATES = re.compile(r' (?:d|points|x|y)="[^"]*"')
+FRACTION = re.compile(r"\d+\.\d+")
 PACKAGE_COLOURS = ("#a8c5f7", "#fbd08a", "#9adcc8", "#d5b8f7", "#f8bcd6", "#c3de9a", "#e3c2a6")
 BUILTINS, OTHERS = "builtins", "other packages"
 FIXED_COLOURS = {BUILTINS: "#ece6a4", OTHERS: "#c9d0d9"}
@@ -108,11 +112,20 @@ def _call_graph(view: View, row_of: Mapping[int, int], notes: Notes) -> dict[str
     drawing = draw_call_graph(view)
     legend = " ".join(remark for remark in drawing.notes.remarks if remark not in notes.remarks)
     try:
-        svg = svg_from_dot(dot_source(replace(drawing, notes=Notes(""))))
+        svg = _slimmed(svg_from_dot(dot_source(replace(drawing, notes=Notes("")))))
     except ProcprofError as error:
         svg, legend = '<svg viewBox="0 0 1 1"></svg>', f"There is no call graph. {error}"
     boxes = {f"n{box.id}": row_of[box.id] for box in drawing.boxes}
     return {"svg": svg, "boxes": boxes, "graphNote": printable(legend)}
+
+
+def _slimmed(svg: str) -> str:
+    """Graphviz escapes quotes and brackets in names, so these patterns match only its markup."""
+
+    def rounded(attribute: re.Match[str]) -> str:
+        return FRACTION.sub(lambda number: str(round(float(number[0]))), attribute[0])
+
+    return COORDINATES.sub(rounded, NEEDLESS_IN_SVG.sub("", svg))
 
 
 def _flame(tree: Flame, row_of: Mapping[int, int]) -> dict[str, Any]:
@@ -122,19 +135,16 @@ def _flame(tree: Flame, row_of: Mapping[int, int]) -> dict[str, Any]:
     for path in reversed(range(len(tree.parent))):
         total_ns[tree.parent[path]] += total_ns[path]
         children[tree.parent[path]].append(path)
-    columns: dict[str, list[float]] = {n: [] for n in ("parent", "depth", "start", "width", "row")}
-    pending = [(NO_PARENT, -1, 0, 0)]
+    columns: dict[str, list[float]] = {"depth": [], "width": [], "row": []}
+    pending = [(NO_PARENT, 0)]
     while pending:
-        path, parent, depth, start = pending.pop()
-        frame = len(columns["row"])
-        row = -1 if path == NO_PARENT else row_of[tree.function[path]]
-        figures = (parent, depth, round(start / 1000, 2), _microseconds(total_ns[path]), row)
-        for column, figure in zip(columns.values(), figures, strict=True):
-            column.append(figure)
-        start += total_ns[path] - (0 if path == NO_PARENT else tree.self_ns[path])
-        for child in sorted(children[path], key=total_ns.__getitem__):
-            start -= total_ns[child]
-            pending.append((child, frame, depth + 1, start))
+        path, depth = pending.pop()
+        columns["depth"].append(depth)
+        columns["width"].append(_microseconds(total_ns[path]))
+        columns["row"].append(-1 if path == NO_PARENT else row_of[tree.function[path]])
+        pending += [
+            (child, depth + 1) for child in sorted(children[path], key=total_ns.__getitem__)
+        ]
     note = (
         "This profile has only caller and callee pairs, so these stacks are estimates: a "
         "function's time is split among its callees alike, whatever path led to it."

@@ -13,6 +13,7 @@ from procprof.render.notes import Notes
 from procprof.render.report.section import Section
 from procprof.render.table import Table
 from procprof.render.timeline_words import NO_TASKS, aggregation_remark, legend_names
+from procprof.render.usage import shared_processes
 from procprof.render.words import count, duration, printable, seconds
 
 # Title, unit, and what follows the unit.
@@ -48,6 +49,7 @@ def timeline_section(manifest: Manifest, telemetry: Telemetry) -> Section:
     }
     remarks = [
         *aggregation_remark(drawn.tasks),
+        *shared_processes(manifest.processes),
         f"CPU and I/O are means, and memory is the peak, over steps of "
         f"{duration(drawn.grid.step * 1000)}. Host I/O is that of whole machines, loopback "
         "included, counted once each.",

@@ -25,8 +25,17 @@ class FlameGraph {
 
   show(view) {
     this.view = view;
-    this.flame = view.flame;
     this.zoomed = this.current = 0;
+    const { depth, width } = view.flame;
+    const [parent, start, path, filled] = [[], [], [], [0]];
+    depth.forEach((level, n) => {
+      parent.push(path[level - 1] ?? -1);
+      start.push(filled[level]);
+      path[level] = n;
+      filled[level + 1] = start[n];
+      filled[level] += width[n];
+    });
+    this.flame = { ...view.flame, parent, start };
     const keys = view.packages.map(({ name, colour }) => legendKey(name, colour));
     one(".legend", this.pane).replaceChildren(...keys);
     one(".legend-text", this.pane).textContent = view.flameNote;

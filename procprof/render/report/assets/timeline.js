@@ -2,9 +2,7 @@
 
 const SHORTEST_SPAN = 1e-4;
 const axisFont = (scale = 1) => `${11 * scale}px system-ui, "Segoe UI", Roboto, Arial, sans-serif`;
-const BYTE_STEPS = [0, 1, 2, 3, 4].flatMap((power) =>
-  [1, 2, 5, 10, 20, 50, 100, 200, 500].map((step) => step * 1024 ** power),
-);
+const BYTE_STEPS = Array.from({ length: 56 }, (_, power) => 2 ** power);
 
 class Timeline {
   constructor(data) {
@@ -78,7 +76,7 @@ class Timeline {
   }
 
   addLines({ name, title, unit, suffix, lines }, isLast) {
-    const format = (value) => quantity(value, unit) + suffix;
+    const format = (value) => quantity(value, unit).replace(/^1 cores/, "1 core") + suffix;
     const colours = lines.map(({ colour }) => colour ?? themeColour("--ink"));
     const readouts = lines.map(() => element("output", { "aria-live": "off" }));
     const keys = lines.map((line, n) =>
@@ -102,7 +100,7 @@ class Timeline {
         stroke: colour,
         fill: lines[n].colour ? `${colour}1c` : undefined,
         width: lines[n].colour ? 1.5 : 1,
-        paths: uPlot.paths.stepped({ align: 1 }),
+        paths: uPlot.paths.stepped({ align: 1, alignGaps: 1 }),
         points: { show: false },
       })),
       yAxis: {
