@@ -32,7 +32,7 @@ def is_wrapper(function: Function) -> bool:
 def builtin(name: str) -> Function:
     """From the name that cProfile gives it, such as `<built-in method time.sleep>`."""
     owner = BUILTIN_OWNER.search(name)
-    return (owner[1] if owner else "builtins", name, "~", 0)
+    return (owner[1] if owner else "builtins", re.sub(r" at 0x\w+", "", name), "~", 0)
 
 
 class Names:
