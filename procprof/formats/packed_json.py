@@ -8,6 +8,8 @@ from typing import Any
 from procprof.errors import DamagedFileError
 
 MAX_UNPACKED_BYTES = 128 * 2**20
+# Parsed, a list or a string takes twenty times the room that it has in the text.
+MAX_OPENINGS = 6_000_000
 GZIP_WINDOW = 31
 
 
@@ -23,6 +25,8 @@ def unpack(data: bytes) -> dict[str, Any]:
             raise DamagedFileError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 20} MB")
         if not inflater.eof:
             raise DamagedFileError("it is cut short")
+        if sum(map(text.count, b'[{"')) > MAX_OPENINGS:
+            raise DamagedFileError(f"it has over the limit of {MAX_OPENINGS:,} brackets and quotes")
         document = json.loads(text)
     except (zlib.error, ValueError, RecursionError) as error:
         raise DamagedFileError("it is not gzipped JSON") from error
