@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from procprof.analysis import pair_filters, stack_filters
-from procprof.analysis.graphs import Edges, callees_of, graph_from_pairs
+from procprof.analysis.graphs import Edges, callees_of, graph_from_pairs, within_whole
 from procprof.analysis.selecting import Piece, Selected
 from procprof.model.callgraph import ROOT
 from procprof.model.pairing import pairs_from_stacks
@@ -186,6 +186,8 @@ def leading_to(selected: Selected, targets: Set[int]) -> Selected:
             pieces.append(Piece(piece.labels, graph, stacks))
             whole_ns += graph.whole_ns
         else:
-            pieces.append(Piece(piece.labels, pair_filters.leading_to(piece.graph, targets), None))
-            whole_ns += pair_filters.focus(piece.graph, targets).whole_ns
+            reached_ns = pair_filters.focus(piece.graph, targets).whole_ns
+            graph = within_whole(pair_filters.leading_to(piece.graph, targets), reached_ns)
+            pieces.append(Piece(piece.labels, graph, None))
+            whole_ns += reached_ns
     return replace(selected, pieces=pieces, focused=frozenset(targets), whole_ns=whole_ns)

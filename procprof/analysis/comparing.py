@@ -22,12 +22,16 @@ FIELDS = {"calls": 0, "self": 2, "total": 3}
 
 
 class Change(NamedTuple):
-    """Each side's median over its runs, and its spread: the greatest less the least."""
+    """Each side's median over its runs, and its spread: the greatest less the least.
+
+    `is_apart` says that every run of one side is more than double every run of the other.
+    """
 
     before: float
     after: float
     spread_before: float | None = None
     spread_after: float | None = None
+    is_apart: bool = False
 
     @property
     def difference(self) -> float:
@@ -42,7 +46,9 @@ class Change(NamedTuple):
     @property
     def is_noise(self) -> bool | None:
         """Unknown with one run on each side."""
-        return None if self.spread is None else abs(self.difference) <= self.spread
+        if self.spread is None:
+            return None
+        return abs(self.difference) <= self.spread and not self.is_apart
 
 
 @dataclass(frozen=True)
@@ -112,8 +118,9 @@ class Comparison:
 def change_in(before: Sequence[float], after: Sequence[float]) -> Change:
     if len(before) == len(after) == 1:
         return Change(before[0], after[0])
-    spreads = (max(side) - min(side) if len(side) > 1 else None for side in (before, after))
-    return Change(median(before), median(after), *spreads)
+    first, second = (max(side) - min(side) if len(side) > 1 else None for side in (before, after))
+    is_apart = min(before) > 2 * max(after) or min(after) > 2 * max(before)
+    return Change(median(before), median(after), first, second, is_apart)
 
 
 def comparisons(
@@ -199,7 +206,7 @@ def _moved(functions: Sequence[Function], before: set[int], after: set[int]) -> 
     def family(function: Function) -> tuple[str, str]:
         bare = bare_name(function)
         package = function.module.partition(".")[0] if "." in function.module else ""
-        return package, function.name if bare.startswith(("__", "<")) else bare
+        return ("", function.name) if bare.startswith(("__", "<")) else (package, bare)
 
     families = [family(function) for function in functions]
     sizes = Counter(families)

@@ -54,7 +54,7 @@ class Selected:
 
     @cached_property
     def graph(self) -> CallGraph:
-        return within_whole(add_graphs([piece.graph for piece in self.pieces]), self.whole_ns)
+        return add_graphs([piece.graph for piece in self.pieces])
 
     @cached_property
     def names(self) -> list[str]:
@@ -98,6 +98,7 @@ def select(profile: Profile, role: str, selection: Selection, from_birth: bool =
             graph = pair_filters.hide(graph, hidden)
             estimated |= graph is not calls and bool(graph.estimates)
         if graph.nodes:
+            graph = within_whole(graph, graph.whole_ns)
             whole_ns += graph.whole_ns
             pieces.append(Piece(part.labels, graph, calls if isinstance(calls, Stacks) else None))
     return Selected(

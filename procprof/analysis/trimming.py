@@ -119,7 +119,7 @@ def _edges(selected: Selected, nodes: Mapping[int, Cost]) -> list[Edge]:
     for callee, edges in callers.items():
         for caller, cost in edges.items():
             direct = selected.graph.callers[callee].get(caller, NOTHING)
-            if caller == ROOT or (caller == callee and direct is NOTHING):
+            if caller in (ROOT, callee):
                 continue
             total_ns = min(cost.total_ns, nodes[caller].total_ns, nodes[callee].total_ns)
             is_bridge = direct is NOTHING or direct.total_ns < total_ns / 2
@@ -156,6 +156,9 @@ def _strongest(nodes: Mapping[int, Cost], edges: Sequence[Edge], least_ns: float
                 chosen.add(rank)
                 for onward in outgoing[function]:
                     heappush(frontier, (onward, edges[onward].callee))
+    for function, ranks in outgoing.items():
+        if ranks and edges[ranks[0]].cost.total_ns > nodes[function].total_ns / 2:
+            chosen.add(ranks[0])
     most = EDGES_PER_NODE * len(nodes) * (1 if least_ns else 3) + 10
     for rank, edge in enumerate(edges):
         if edge.cost.total_ns < least_ns or len(chosen) > most:

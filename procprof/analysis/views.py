@@ -42,7 +42,7 @@ def views(source: Source, selection: Selection, having: str | None = None) -> It
     Raises ProcprofError if no role has.
     """
     roles = roles_for(source, selection)
-    for pattern in selection.ignore + selection.hide + selection.focus[:-1]:
+    for pattern in selection.ignore + selection.hide + selection.focus:
         require_match([source], roles, pattern)
     failures: list[NoMatchError] = []
     for role in roles:
@@ -55,8 +55,8 @@ def views(source: Source, selection: Selection, having: str | None = None) -> It
         else:
             yield replace(view, selection=selection)
     if len(failures) == len(roles):
-        for pattern in selection.focus + (() if having is None else (having,)):
-            require_match([source], roles, pattern)
+        if having is not None:
+            require_match([source], roles, having)
         labelled = selection.prefix or selection.thread
         raise failures[roles.index("worker") if labelled and "worker" in roles else 0]
 

@@ -7,10 +7,13 @@ from procprof.errors import DamagedFileError
 from procprof.formats.packed_json import unpack
 from procprof.formats.profile_json import profile_from_json
 from procprof.formats.pstats_reader import looks_like_pstats, profile_from_pstats, with_role
+from procprof.formats.pyinstrument_reader import looks_like_session, profile_from_session
 from procprof.model.names import bare_name
 from procprof.model.profile import Profile
 
-_PROFILE_SUFFIX = re.compile(r"\.(pstats?|prof|profile|cprof|cprofile|stats)(\.gz)?$", re.I)
+_PROFILE_SUFFIX = re.compile(
+    r"\.(pstats?|prof|profile|cprof|cprofile|stats|pyisession)(\.gz)?$", re.I
+)
 _PRINTED_TABLE = re.compile(rb"\d function calls|ncalls +tottime")
 # Functions that run only in a role's own process, as opposed to on importing its module.
 _SIGNS_OF_ROLE = {
@@ -39,7 +42,8 @@ _SIGNS_OF_ROLE = {
 
 def may_be_profile(name: str, start: bytes) -> bool:
     """Whether a file among others is worth reading, and a warning if it cannot be read."""
-    return looks_like_pstats(start) or _PROFILE_SUFFIX.search(name) is not None
+    known = looks_like_pstats(start) or looks_like_session(start)
+    return known or _PROFILE_SUFFIX.search(name) is not None
 
 
 def profile_from_file(name: str, data: bytes) -> Profile:
@@ -48,6 +52,9 @@ def profile_from_file(name: str, data: bytes) -> Profile:
         raise DamagedFileError("it is empty")
     if looks_like_pstats(data):
         profile = profile_from_pstats(data)
+        return with_role(profile, _role(profile, name))
+    if looks_like_session(data):
+        profile = profile_from_session(data)
         return with_role(profile, _role(profile, name))
     if _PRINTED_TABLE.search(data[:4096].replace(b"\0", b"")):
         raise DamagedFileError(

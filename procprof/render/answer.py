@@ -9,6 +9,7 @@ from procprof.analysis.views import View
 from procprof.model.names import short_name
 from procprof.model.profile import NANOSECONDS, Function
 from procprof.render.notes import Notes
+from procprof.render.sampling import sampling_data
 from procprof.render.table import Table
 
 
@@ -31,6 +32,7 @@ def view_data(view: View, notes: Notes) -> dict[str, Any]:
         "import_seconds": selected.import_ns / NANOSECONDS,
         "clock": selected.clock,
         "estimated": selected.estimated,
+        "samples": sampling_data(view),
         "warnings": list(notes.warnings),
     }
 

@@ -68,6 +68,8 @@ def _box(selected: Selected, trimmed: Trimmed, function: int, upwards: bool) -> 
         del figures[1]
     if selected.counted:
         figures.append(plural(cost.calls, "call"))
+    if function in selected.graph.callers[function]:
+        figures.append("calls itself")
     module, _, _, line = selected.functions[function]
     place = f"{module}, line {line}" if line else module
     warmth, hot = heat(cost.total_ns, whole_ns), function in trimmed.hot_path
@@ -114,10 +116,10 @@ def _legend(trimmed: Trimmed, limits: Limits) -> list[str]:
         )
     if trimmed.dropped_edges:
         dropped.append(plural(trimmed.dropped_edges, "light edge"))
-    if trimmed.plumbing_ns:
+    if trimmed.plumbing_ns > trimmed.whole_ns / 1000:
         share = percent(trimmed.plumbing_ns, trimmed.whole_ns)
         dropped.append(f"asyncio and tornado plumbing (self {share})")
-    key = "Warmer: more total time. Larger name: more self time. Dark red: the hottest path."
+    key = "Warmer: more total time. Larger name: more self time. Dark red: hottest path."
     if any(edge.bridged for edge in trimmed.edges):
         key += " Dotted: through dropped functions."
     return [shown + (f" Dropped: {'; '.join(dropped)}." if dropped else ""), key]

@@ -113,8 +113,8 @@ def whole_change(comparison: Comparison) -> str:
     relative = f" ({100 * whole.difference / whole.before:+.1f}%)" if whole.before else ""
     sentence = f"{basis} went from {duration(whole.before)} to {duration(whole.after)}{relative}"
     if whole.spread is not None:
-        where = "within" if whole.is_noise else "beyond"
-        sentence += f", {where} the run-to-run spread of {duration(whole.spread)}"
+        judged = "noise" if whole.is_noise else "not noise"
+        sentence += f": {judged}, at a run-to-run spread of {duration(whole.spread)}"
     return f"{sentence}."
 
 
@@ -128,7 +128,9 @@ def diff_notes(comparison: Comparison, marked: bool) -> Notes:
     if comparison.whole.spread is None:
         remarks.append("One run a side cannot tell change from noise: repeat --before and --after.")
     else:
-        remarks.append("Figures are medians. A change within the wider side's range is noise.")
+        remarks.append(
+            "Figures are medians. Noise is a change within the spread, the wider side's range."
+        )
     if comparison.per == "second" and not all(run.view.window for run in comparison.runs):
         remarks.append("A pstats file's window is taken to be all the time in it.")
     if view.selection.hide:

@@ -129,7 +129,7 @@ def _box(
     ]
     if shade == "calls":
         figures = [f"{as_calls(calls.before)} to {as_calls(calls.after)}", f"time {figures[0]}"]
-    if comparison.counted:
+    if comparison.counted and (calls.difference or shade == "calls"):
         place = 0 if shade == "calls" else len(figures)
         figures.insert(place, f"{signed(calls.difference, as_calls)} calls")
     figures += filter(None, [verdict(comparison, function, shade)])

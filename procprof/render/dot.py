@@ -2,31 +2,34 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from html import escape
 from textwrap import wrap
 
+from procprof.analysis.graphs import reached
 from procprof.render.drawing import Arrow, Box, Drawing
 from procprof.render.words import printable, shortened
 
 FONT = "Roboto"
 INK, GREY, ALERT = "#1f2328", "#505861", "#b3170f"
-LINE_LETTERS = 21
-FAN_PER_ROW = 4
+LINE_LETTERS = 20
+ROW_LETTERS, NARROWEST_BOX = 135, 14
+MODULE_LETTERS = 28
+OWNER_SIZE = 15
 LONGEST_NAME = 70
 LEGEND_LETTERS = 125
 
 
 def dot_source(drawing: Drawing) -> str:
+    rows = _rows(drawing)
     lines = [
         "digraph profile {",
-        f'graph [fontname="{FONT}", bgcolor="white", pad=0.25, nodesep=0.14, ranksep=0.2, '
+        f'graph [fontname="{FONT}", bgcolor="white", pad=0.25, nodesep=0.14, ranksep=0.28, '
         f'labelloc=t, labeljust=l, tooltip=" ", label=<{_legend(drawing)}>];',
         f'node [fontname="{FONT}", fontcolor="{INK}", shape=box, style="filled,rounded", '
         'margin="0.08,0.04"];',
         f'edge [fontname="{FONT}", fontcolor="{GREY}", fontsize=13];',
         *map(_node, drawing.boxes),
-        *map(_edge, drawing.arrows, _lengths(drawing.arrows)),
+        *(_edge(arrow, rows[arrow.head] - rows[arrow.tail]) for arrow in drawing.arrows),
         "}",
     ]
     return "\n".join(lines) + "\n"
@@ -56,7 +59,7 @@ def _table(rows: list[str], spacing: int = 0) -> str:
 
 def _legend(drawing: Drawing) -> str:
     """Larger on a larger picture, which is shown at a smaller scale."""
-    notes, size = drawing.notes, min(14 + len(drawing.boxes) / 8, 26)
+    notes, size = drawing.notes, min(14 + len(drawing.boxes) / 10, 20)
     rows = [_row(shortened(notes.title, 70), 1.9 * size, bold=True, side="left")]
     paragraphs = [(notes.subtitle, INK), *((alert, ALERT) for alert in notes.alerts)]
     paragraphs += [(remark, GREY if rank else INK) for rank, remark in enumerate(notes.remarks)]
@@ -78,9 +81,19 @@ def _name_lines(name: str) -> list[str]:
     return _name_lines(name[:at]) + _name_lines(name[at:])
 
 
+def _short_module(module: str) -> str:
+    """The end of a module's name says the most."""
+    while len(module) > MODULE_LETTERS and "." in module:
+        module = "…" + module.partition(".")[2]
+    return shortened(module, MODULE_LETTERS)
+
+
 def _node(box: Box) -> str:
-    rows = [_row(shortened(box.module, 28), 12, GREY)]
-    rows += [_row(line, box.size, bold=True) for line in _name_lines(box.name)]
+    rows = [_row(_short_module(box.module), 12, GREY)]
+    lines = _name_lines(box.name)
+    owners = max((number for number, line in enumerate(lines, 1) if line.endswith(".")), default=0)
+    rows += [_row(line, OWNER_SIZE) for line in lines[:owners]]
+    rows += [_row(line, box.size, bold=True) for line in lines[owners:]]
     rows += [_row(line, 13 if rank else 16) for rank, line in enumerate(box.figures)]
     return (
         f"n{box.id} [label=<{_table(rows)}>, tooltip={_quoted(box.tooltip)}, "
@@ -88,20 +101,39 @@ def _node(box: Box) -> str:
     )
 
 
-def _lengths(arrows: Sequence[Arrow]) -> Iterator[int]:
-    """The lighter leaves of a wide fan go on lower rows, which also keeps the picture narrow."""
-    tails = {arrow.tail for arrow in arrows}
-    heads = Counter(arrow.head for arrow in arrows)
-    fan: Counter[int] = Counter()
-    for arrow in arrows:
-        fan[arrow.tail] += 1
-        is_leaf = arrow.head not in tails and heads[arrow.head] == 1
-        yield 1 + (fan[arrow.tail] - 1) // FAN_PER_ROW % 4 if is_leaf else 1
+def _rows(drawing: Drawing) -> dict[int, int]:
+    """A row for each box, below its callers, with heavier boxes served first.
+
+    A page scales a picture to its width, so a full row sends boxes further down.
+    """
+    boxes = {box.id: box for box in drawing.boxes}
+    heads: dict[int, list[int]] = {box: [] for box in boxes}
+    for arrow in drawing.arrows:
+        heads[arrow.tail].append(arrow.head)
+    called = {arrow.head for arrow in drawing.arrows}
+    order = reached(sorted(boxes, key=called.__contains__), heads.__getitem__)
+    place = {box: number for number, box in enumerate(order)}
+    heads = {box: [head for head in heads[box] if place[head] > place[box]] for box in boxes}
+    waiting = Counter(head for box in boxes for head in heads[box])
+    room = max(ROW_LETTERS, 15 * len(boxes) ** 0.5)
+    rows: dict[int, int] = {}
+    turn: dict[int, int] = {}
+    for row in range(len(boxes)):
+        ready = [box for box in boxes if box not in rows and not waiting[box]]
+        turn |= {box: row + (not heads[box]) for box in ready if box not in turn}
+        used = 0
+        for box in sorted(ready, key=lambda box: (not boxes[box].hot, turn[box])):
+            used += max(*map(len, _name_lines(boxes[box].name)), NARROWEST_BOX)
+            if used > room:
+                break
+            rows[box] = row
+            waiting.subtract(heads[box])
+    return rows
 
 
 def _edge(arrow: Arrow, length: int) -> str:
     settings = [
-        f"minlen={length}",
+        f"minlen={length}" if length > 0 else "constraint=false",
         f'color="{arrow.colour}"',
         f"penwidth={arrow.width:.1f}",
         f"arrowsize={min(0.5 + arrow.width / 12, 0.9):.1f}",

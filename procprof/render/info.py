@@ -10,6 +10,7 @@ from procprof.model.source import Source
 from procprof.model.telemetry import Telemetry, Totals
 from procprof.render.answer import Answer, calls_data
 from procprof.render.notes import Notes, missing_data, shared_loops, versions
+from procprof.render.sampling import HEADER, sampling_data, sampling_rows
 from procprof.render.table import Table
 from procprof.render.usage import cpu_seconds, role_tasks, size, usage_data, usage_tables
 from procprof.render.words import UNKNOWN, count, duration, plural, seconds
@@ -31,6 +32,8 @@ def source_info(
         facts.append(plural(manifest.tasks, "task"))
     notes = Notes(source.name, " · ".join(facts), alerts, warnings=(*alerts, *manifest.warnings))
     tables = [_role_table(notes, roles), *usage_tables(source, totals)]
+    if rows := sampling_rows(roles):
+        tables.insert(1, Table(Notes("Samples"), HEADER, "<>>>>>>", rows))
     tables.append(_process_table(source, processes, totals))
     if manifest.settings:
         heading = Notes("Dask settings that differ from the defaults")
@@ -86,6 +89,7 @@ def _role_data(view: View, totals: Totals) -> dict[str, Any]:
         "idle_seconds": view.selected.idle_ns / NANOSECONDS,
         "import_seconds": view.selected.import_ns / NANOSECONDS,
         "calls": _calls(view),
+        "samples": sampling_data(view),
         "run_seconds": usage.seconds if usage else None,
         "tasks": role_tasks(view.source, totals).get(view.role, 0) if totals.cluster else None,
         **usage_data(usage),

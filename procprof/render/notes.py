@@ -8,6 +8,7 @@ from procprof.model.capture import Process
 from procprof.model.profile import NANOSECONDS
 from procprof.model.selection import REPRESENTATIVE
 from procprof.model.source import Source
+from procprof.render.sampling import sampling_remarks, sampling_warnings
 from procprof.render.words import duration, listed, percent, plural
 
 ESTIMATE_KEY = "~ marks an estimate: a function with several callers is shared out by their time."
@@ -134,12 +135,15 @@ def _whole(view: View) -> Iterator[str]:
 def method(view: View) -> Iterator[str]:
     selected = view.selected
     if selected.clock == "wall":
-        yield "Times are wall seconds summed over threads, so they include waits for the GIL."
+        other = " (--clock cpu does not)" if "cpu" in selected.profile.clocks else ""
+        waits = f"so they include waits for the GIL{other}"
+        yield f"Times are wall seconds summed over threads, {waits}."
     if selected.profile.counts == "samples":
-        yield "This profile is sampled, so calls are unknown."
+        yield from sampling_remarks(view)
 
 
 def _engine_warnings(view: View) -> Iterator[str]:
     engine = view.selected.profile.engine
     if "+" in engine:
         yield f"These figures add up different engines ({engine}), whose overheads differ."
+    yield from sampling_warnings(view)

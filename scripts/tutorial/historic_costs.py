@@ -1,7 +1,7 @@
 """A scheduler preload that puts back two costs which Dask once had.
 
 `WorkerState.__hash__` hashed a string on every call, and every message was walked and copied on
-its way out. EXAGGERATION repeats both, so that they stand clear of timing noise.
+its way out. With EXAGGERATE set, both are repeated until they stand clear of timing noise.
 """
 
 import os
@@ -9,20 +9,19 @@ import os
 import distributed.comm.tcp
 import distributed.scheduler
 
-EXAGGERATION = int(os.environ.get("EXAGGERATION", "1"))
-REPEATS = range(EXAGGERATION)
+HASHES, COPIES = (range(60), range(12)) if os.environ.get("EXAGGERATE") else (range(1), range(1))
 to_frames = distributed.comm.tcp.to_frames
 
 
 class WorkerState:
     def __hash__(self):
-        for _ in REPEATS:
+        for _ in HASHES:
             value = hash(self.server_id)
         return value
 
 
 def build_message(message, **options):
-    for _ in REPEATS:
+    for _ in COPIES:
         for part in message if isinstance(message, list) else [message]:
             if isinstance(part, dict):
                 copy = {}

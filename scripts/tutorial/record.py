@@ -1,7 +1,7 @@
 """Record the tutorial's captures: one job, on a scheduler with and without two historic costs.
 
-Writes fixed-N (Dask as it is), true-size-N (the costs put back) and exaggerated-N (the costs
-put back and repeated) into DIRECTORY, for each run N.
+Writes into DIRECTORY true-size-1 (the costs put back), and for each run N, exaggerated-N (the
+costs put back and repeated) and fixed-N (Dask as it is).
 """
 
 import argparse
@@ -18,7 +18,7 @@ from distributed import Client
 import procprof
 
 PRELOAD = Path(__file__).with_name("historic_costs.py")
-EXAGGERATIONS = {"fixed": None, "true-size": 1, "exaggerated": 30}
+VARIANTS = ("exaggerated", "fixed", "true-size")
 WORKERS = 2
 LAYERS = 10
 
@@ -37,18 +37,18 @@ def dask_process(kind, scheduler_file, *arguments, **settings):
 
 
 @contextmanager
-def cluster(exaggeration):
+def cluster(variant):
+    """Its scheduler file, without waiting for it to start."""
     with ExitStack() as stack:
         file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "scheduler.json")
-        preload = ["--preload", PRELOAD] if exaggeration else []
+        preload = [] if variant == "fixed" else ["--preload", PRELOAD]
+        exaggerate = "yes" if variant == "exaggerated" else ""
         stack.enter_context(
-            dask_process("scheduler", file, "--port", 0, *preload, EXAGGERATION=str(exaggeration))
+            dask_process("scheduler", file, "--port", 0, *preload, EXAGGERATE=exaggerate)
         )
         for _ in range(WORKERS):
             stack.enter_context(dask_process("worker", file, "--no-nanny", "--nthreads", 1))
-        client = stack.enter_context(Client(scheduler_file=str(file), timeout=60))
-        client.wait_for_workers(WORKERS, timeout=120)
-        yield client
+        yield str(file)
 
 
 def job(client, name, tasks):
@@ -66,15 +66,22 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("directory", type=Path)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--tasks", type=int, default=2000)
+    parser.add_argument("--tasks", type=int, default=1000)
     options = parser.parse_args()
-    for variant, exaggeration in EXAGGERATIONS.items():
-        with cluster(exaggeration) as client:
-            job(client, "warm-up", 100)
-            for run in range(1, options.runs + 1):
+    with ExitStack() as stack:
+        files = {variant: stack.enter_context(cluster(variant)) for variant in VARIANTS}
+        clients = {}
+        for variant, file in files.items():
+            client = Client(scheduler_file=file, timeout=120, set_as_default=False)
+            clients[variant] = stack.enter_context(client)
+            client.wait_for_workers(WORKERS, timeout=120)
+            job(client, "warm-up", 2 * LAYERS)
+        # In turns, so that a slow spell of the machine does not fall on one side alone.
+        for run in range(1, options.runs + 1):
+            for variant in VARIANTS if run == 1 else VARIANTS[:2]:
                 path = options.directory / f"{variant}-{run}"
-                with procprof.capture(client, output=path):
-                    job(client, f"add-{run}", options.tasks)
+                with procprof.capture(clients[variant], output=path):
+                    job(clients[variant], f"add-{run}", options.tasks)
                 print(path)
 
 
