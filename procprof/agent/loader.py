@@ -18,6 +18,8 @@ PACKAGE = "_procprof_agent"
 
 
 class SourceImporter:
+    package = PACKAGE
+
     def __init__(self, sources: dict[str, str]) -> None:
         self.files = {
             f"{PACKAGE}/{path[:-3]}".removesuffix("/__init__").replace("/", "."): (path, source)
@@ -40,19 +42,21 @@ class SourceImporter:
 
 
 def install(package: bytes) -> None:
-    importer = SourceImporter(json.loads(zlib.decompress(package)))
-    sys.meta_path.insert(0, importer)
+    """Modules are compiled as they are needed, since this holds up the server's event loop."""
+    sys.meta_path.insert(0, SourceImporter(json.loads(zlib.decompress(package))))
     try:
-        for name in importer.files:
-            importlib.import_module(name)
-        sys.modules[SLOT] = sys.modules[f"{PACKAGE}.registry"]
+        sys.modules[SLOT] = importlib.import_module(f"{PACKAGE}.registry")
     except BaseException:
-        for name in importer.files:
-            sys.modules.pop(name, None)
+        uninstall()
         raise
-    finally:
-        sys.meta_path.remove(importer)
-        importer.files = {}
+
+
+def uninstall() -> None:
+    for finder in [f for f in sys.meta_path if getattr(f, "package", None) == PACKAGE]:
+        sys.meta_path.remove(finder)
+        vars(finder)["files"] = {}
+    for name in [name for name in list(sys.modules) if name.startswith(PACKAGE)]:
+        del sys.modules[name]
 
 
 async def procprof(request: dict[str, Any], dask_worker: Any = None) -> bytes:

@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import Any
 
 from .errors import Refusal
-from .loader import PACKAGE, SLOT
+from .loader import PACKAGE, SLOT, uninstall
 from .recording import Recording
 
 recording: Recording | None = None
@@ -50,8 +50,7 @@ def leave(user: object) -> None:
         recording = None
         del sys.modules[SLOT]
         if __name__.startswith(PACKAGE):
-            for name in [name for name in sys.modules if name.startswith(PACKAGE)]:
-                del sys.modules[name]
+            uninstall()
 
 
 async def answer(request: dict[str, Any], server: Any, comm: Any = None) -> bytes:

@@ -8,6 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any
 
 from procprof.api.reading import Capture
@@ -69,6 +70,13 @@ class Recording(Capture):
         super().__init__()
         self._client, self._output, self._options = client, output, options
         self._program: ProgramCapture | None = None
+
+    @property
+    def path(self) -> Path:
+        """The capture's directory."""
+        if not self._paths:
+            raise ProcprofError("This capture has not started. Use it in `with`, or call start().")
+        return self._paths[0]
 
     @property
     def source(self) -> Source:

@@ -61,6 +61,8 @@ def command(duration: float | None, output: str | None, strict: bool, **given: A
             say("Left early. Within 10 minutes, `procprof recover` fetches the rest.")
     finally:
         session.close()
+    if session.left_data_behind():
+        say("If the missing processes answer within 10 minutes, `procprof recover` fetches them.")
     say(f"To profile the client too, {CLIENT_HINT}.")
     if options.engine == "cprofile" and session.trace_available_everywhere():
         say("This cluster can also run `--engine trace`, which gives exact call paths for less.")

@@ -23,6 +23,7 @@ START_SECONDS = 8.0
 # A retired worker leaves the scheduler's list a moment before it begins to close.
 RETIRE_SECONDS = 3.0
 RELEASE_SECONDS = 5.0
+FLUSH_SECONDS = 0.1
 DIED = "it died during the capture"
 
 
@@ -52,6 +53,7 @@ class Link:
         self._collecting = False
         self._saved = 0
         self._reading = asyncio.Lock()
+        self._unflushed = asyncio.Event()
         self._checkpoints: asyncio.Task[None] | None = None
         self._start_request = {"op": "start", "plan": plan, "package": shipping.package()}
 
@@ -75,7 +77,8 @@ class Link:
         if "busy" in header:
             raise ProcprofError(explain_busy(header["busy"]))
         self.scheduler.trace_available = header["trace_available"]
-        await self._take_over(header, asked)
+        self.scheduler.note_clock(asked, header)
+        await self._take_over(header)
         if header["held"]:
             await self._warn("The cluster still holds an earlier capture: `procprof recover` it")
         for member in self.members.values():
@@ -94,16 +97,17 @@ class Link:
     async def adopt(self, held: dict[str, Any]) -> None:
         """Become the owner of a capture whose data the scheduler holds."""
         self._collecting = True
-        await self._take_over(held, asked=0)
+        await self._take_over(held)
 
-    async def _take_over(self, header: dict[str, Any], asked: float) -> None:
+    async def _take_over(self, header: dict[str, Any]) -> None:
         self._lifeline = await self.connection.dial()
         await self._lifeline.write({"op": "procprof", "request": self._request("own")})
-        await self._note_process(self.scheduler, asked, header)
+        await self._note_process(self.scheduler, header)
         for entry in header["roster"]:
             await self._enrol(entry)
         self._spawn(self._follow())
         self._spawn(self._watch_lifeline())
+        self._spawn(self._keep_manifest_current())
 
     def _request(self, operation: str, **fields: object) -> dict[str, Any]:
         return {"op": operation, "capture": self._plan["id"], **fields}
@@ -141,12 +145,19 @@ class Link:
             await self._write(self._sink.expect, member.id, process)
         return self.members[entry["member"]]
 
-    async def _note_process(self, member: Member, asked: float, header: dict[str, Any]) -> None:
+    async def _note_process(self, member: Member, header: dict[str, Any]) -> None:
         if "process" in header:
             member.process_id = header["process"]["id"]
             await self._write(self._sink.expect, member.id, header["process"])
-        if asked and member.note_clock(asked, header):
-            await self._write(self._sink.set_clock_offset, member.id, member.clock_offset)
+        await self._write(self._sink.set_clock_offset, member.id, member.clock_offset)
+
+    async def _keep_manifest_current(self) -> None:
+        """With many workers the manifest is long, so one writing serves many changes."""
+        while True:
+            await self._unflushed.wait()
+            self._unflushed.clear()
+            await self._write(self._sink.flush)
+            await asyncio.sleep(FLUSH_SECONDS * (1 + len(self.members) / 100))
 
     async def _call(self, member: Member, request: dict[str, Any], timeout: float | None) -> Reply:
         """Saves any snapshot in the reply. Raises CallError with the reason for a failure."""
@@ -159,13 +170,17 @@ class Link:
                 header, payload = await _unless(
                     member.gone, self.connection.run_on(member.address, request)
                 )
-            await self._note_process(member, asked, header)
-            if payload:
-                await self._write(self._sink.store, member.id, payload)
+            member.note_clock(asked, header)
             return header, payload
 
+        async def keep(reply: Reply) -> None:
+            await self._note_process(member, reply[0])
+            if reply[1]:
+                await self._write(self._sink.store, member.id, reply[1])
+            self._unflushed.set()
+
         try:
-            return await self._fan_out.run(call, timeout)
+            return await self._fan_out.run(call, timeout, keep)
         except asyncio.TimeoutError:
             member.silent = True
             raise CallError(f"it did not answer within {self._options.patience:g} s") from None
@@ -188,7 +203,7 @@ class Link:
     async def _follow(self) -> None:
         with contextlib.suppress(CallError):
             while await self._poll(POLL_SECONDS):
-                await self._write(self._sink.flush)
+                self._unflushed.set()
         self._cut_off = True
         self.ended.set()
 
@@ -201,7 +216,8 @@ class Link:
         header, payload = await self.connection.ask_agent(request)
         if header.get("absent"):
             return None
-        await self._note_process(self.scheduler, asked, header)
+        self.scheduler.note_clock(asked, header)
+        await self._note_process(self.scheduler, header)
         async with self._reading:
             position = 0
             for message in header["messages"]:
@@ -264,7 +280,6 @@ class Link:
     async def _checkpoint(self, member: Member) -> None:
         with contextlib.suppress(CallError):
             await self._call(member, self._request("checkpoint"), None)
-            await self._write(self._sink.flush)
 
     async def collect(self) -> None:
         """Stops every profiler and saves each process as it arrives."""
@@ -311,9 +326,10 @@ class Link:
         if header.get("absent"):
             raise CallError("it no longer holds this capture")
         self._cut_off = False
-        await self._take_over(header, asked=0)
+        await self._take_over(header)
 
     async def _give_up(self, reason: str) -> None:
+        self.scheduler.silent = True
         await self._write(self._sink.explain, self.scheduler.id, reason)
         for member in self.members.values():
             if not (member.refused or member.gone.is_set()):
@@ -338,7 +354,10 @@ class Link:
             if time.monotonic() > limit:
                 break
             await asyncio.sleep(0.05)
-        await self._write(self._sink.flush)
+
+    @property
+    def left_data_behind(self) -> bool:
+        return self.scheduler.silent or any(member.silent for member in self.members.values())
 
     async def release(self) -> None:
         """Lets the cluster drop its data. A silent process keeps its own, for `recover`."""

@@ -29,15 +29,14 @@ class Member:
         self.left_at = self.left_at or time.monotonic()
         self.gone.set()
 
-    def note_clock(self, asked: float, reply: dict[str, Any]) -> bool:
+    def note_clock(self, asked: float, reply: dict[str, Any]) -> None:
         """Keeps the estimate from the quickest way out and the quickest way back.
 
-        Says whether it changed. An offset that the round trip could explain is taken to be none.
+        An offset that the round trip could explain is taken to be none.
         """
         if "received" not in reply:
-            return False
+            return
         least = max(self.offset_bounds[0], asked - reply["received"])
         most = min(self.offset_bounds[1], time.time() - reply["sent"])
-        before, self.offset_bounds = self.clock_offset, (least, most)
+        self.offset_bounds = (least, most)
         self.clock_offset = 0.0 if least <= 0 <= most else (least + most) / 2
-        return self.clock_offset != before

@@ -181,6 +181,9 @@ class Session:
     async def _close_links(self) -> None:
         await asyncio.gather(*(link.close() for link in self._open.values()))
 
+    def left_data_behind(self) -> bool:
+        return any(link.left_data_behind for link in self.links)
+
     def trace_available_everywhere(self) -> bool:
         members = [m for link in self.links for m in (link.scheduler, *link.members.values())]
         return bool(members) and all(member.trace_available for member in members)

@@ -42,6 +42,7 @@ class CaptureWriter:
         self._warnings = dict.fromkeys(manifest.warnings)
         self._agent_warnings: dict[str, dict[str, None]] = {}
         self._changed = True
+        self._finished = False
 
     @classmethod
     def reopen(cls, path: Path) -> "CaptureWriter":
@@ -109,8 +110,8 @@ class CaptureWriter:
             self._update(key, reason=reason)
 
     def set_clock_offset(self, member: str, seconds: float) -> None:
+        self._changed |= self._offsets.get(member) != seconds
         self._offsets[member] = seconds
-        self._changed = True
 
     def count_tasks(self, source: str, tasks: int) -> None:
         self._changed |= self._task_counts.get(source) != tasks
@@ -182,7 +183,7 @@ class CaptureWriter:
         self.flush()
 
     def flush(self) -> None:
-        if self.published and self._changed:
+        if self.published and self._changed and not self._finished:
             self._write_manifest(self._current())
 
     def _write_manifest(self, manifest: Manifest) -> None:
@@ -240,6 +241,7 @@ class CaptureWriter:
         manifest = self._current()
         whole = all(process.status == "complete" for process in manifest.processes)
         self._write_manifest(replace(manifest, state="complete" if whole else "partial"))
+        self._finished = True
         for process in manifest.processes:
             if process.status == "complete":
                 earlier = layout.process_snapshot(f"{process.key}.earlier")

@@ -254,15 +254,15 @@ def test_fifty_captures_in_a_row_leave_no_growth(cluster, tmp_path):
     def capture_and_count(numbers):
         for number in numbers:
             with api.capture(client, tmp_path / str(number), roles=["scheduler", "worker"]):
-                mark(cluster, "w0")
+                mark(cluster, "w0", times=number == 49)
         wait_until(lambda: client.run_on_scheduler(workloads.agent_objects) == 0, 20)
         wait_until(lambda: set(client.run(workloads.agent_objects).values()) == {0}, 20)
         counts = client.run(workloads.object_count).values()
         return [client.run_on_scheduler(workloads.object_count), *counts]
 
     before, after = capture_and_count(range(5)), capture_and_count(range(5, 50))
-    # The scheduler's own logs keep a few objects for each task and each call.
-    assert all(late - early < 45 * 60 for early, late in zip(before, after, strict=True))
+    # Dask's own bounded logs keep a few objects for each call.
+    assert max(late - early for early, late in zip(before, after, strict=True)) < 45 * 40
     assert calls(tmp_path / "49", "worker", "marker") == 1
 
 

@@ -17,6 +17,7 @@ from .outbox import Outbox
 from .station import HELD, NAME, RECORDING, Station, stations
 from .task_listener import ChunkQueue, TaskListener
 
+CLAIM_SECONDS = 15
 CLOSING_SECONDS = 15
 PUSH_SECONDS = 10
 PUSH_FAN_OUT = 64
@@ -47,7 +48,7 @@ class Coordinator(Station):
         self._joining_plugin: bytes = request["joining_plugin"]
         self._tickets: dict[str, str] = {}
         self._present: dict[str, str] = {}
-        self._lease = float(self.plan["lease"])
+        self._lease = float(CLAIM_SECONDS)
         self._lifeline: Any = None
         self._released = asyncio.Event()
         self._push: asyncio.Future[Any] | None = None
@@ -112,7 +113,10 @@ class Coordinator(Station):
 
     async def every_second(self, stalled: bool) -> None:
         self._lease -= 1
-        if self._lease < 0:
+        if self._lease < 0 and self._lifeline is None:
+            # The start was heard only after its sender had given up.
+            self.close()
+        elif self._lease < 0:
             self._abandon("its owner stopped answering")
 
     def _abandon(self, reason: str) -> None:
