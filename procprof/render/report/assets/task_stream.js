@@ -24,10 +24,12 @@ class TaskStream {
     const keys = this.legendNames.map((name, group) =>
       toggleKey(name, this.colours[group], () => {
         this.chosen = this.chosen === group ? null : group;
-        keys.forEach((key, n) => key.setAttribute("aria-pressed", [null, n].includes(this.chosen)));
+        press();
         redraw();
       }),
     );
+    const press = () => keys.forEach((key, n) => (key.ariaPressed = [null, n].includes(this.chosen)));
+    press();
     const strips = this.actions.filter((action, n) => n !== COMPUTE && action.used);
     return [
       ...keys,

@@ -1,0 +1,65 @@
+"""Headless Chromium with the network off."""
+
+import contextlib
+import os
+import shutil
+
+import pytest
+
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+def _no_browser(reason):
+    if os.environ.get("CI"):
+        pytest.fail(f"CI needs a browser: {reason}")
+    pytest.skip(f"no browser: {reason}")
+
+
+@contextlib.contextmanager
+def launched_browser():
+    """The `chromium` on PATH, or else Playwright's own."""
+    try:
+        from playwright.sync_api import Error, sync_playwright
+    except ImportError as error:
+        _no_browser(error)
+    with sync_playwright() as playwright:
+        reason = None
+        for path in dict.fromkeys(
+            [shutil.which("chromium"), shutil.which("chromium-browser"), None]
+        ):
+            try:
+                started = playwright.chromium.launch(executable_path=path, args=QUIET)
+                break
+            except Error as error:
+                reason = reason or error
+        else:
+            _no_browser(reason)
+        with contextlib.closing(started):
+            yield started
+
+
+# Playwright keeps an event loop running, which later tests that start their own would trip on.
+@pytest.fixture(scope="module")
+def browser():
+    with launched_browser() as started:
+        yield started
+
+
+@contextlib.contextmanager
+def offline_page(browser, path, **options):
+    """A file's page. It fails if the page asks for anything, opens a dialog or logs an error."""
+    problems, url = [], path.absolute().as_uri()
+    with contextlib.closing(browser.new_context(offline=True, **options)) as context:
+        page = context.new_page()
+        page.on("request", lambda request: request.url == url or problems.append(request.url))
+        page.on("console", lambda entry: entry.type == "error" and problems.append(entry.text))
+        page.on("pageerror", lambda error: problems.append(error.stack))
+        page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
+        page.goto(url)
+        yield page
+    assert problems == []
