@@ -44,7 +44,10 @@ def thread_of(ident: int) -> threading.Thread | None:
 
 
 def thread_name(ident: int) -> str:
-    thread = thread_of(ident)
+    return name_of(thread_of(ident))
+
+
+def name_of(thread: threading.Thread | None) -> str:
     return "native" if thread is None else _distinct(thread.name, thread.native_id)
 
 

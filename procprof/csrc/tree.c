@@ -27,9 +27,9 @@ static bool same_function(const Node *node, const void *key, PyObject *what)
     if (!PyCode_Check(what) || !PyCode_Check(node->what))
         return false;
     PyCodeObject *a = (PyCodeObject *)what, *b = (PyCodeObject *)node->what;
-    return a->co_firstlineno == b->co_firstlineno && same_text(a->co_name, b->co_name) &&
-           same_text(a->co_filename, b->co_filename) &&
-           !(starts_with(a->co_filename, "<") && starts_with(a->co_name, "__"));
+    return a->co_firstlineno == b->co_firstlineno && a->co_argcount == b->co_argcount &&
+           same_text(a->co_name, b->co_name) && same_text(a->co_filename, b->co_filename) &&
+           !(starts_with(a->co_filename, "<string>") && starts_with(a->co_name, "__"));
 }
 
 static size_t hash_of(const Node *parent, const void *key, PyObject *what)
@@ -151,6 +151,13 @@ static Node *earlier_turn(Node *caller, const void *key, PyObject *what)
     return NULL;
 }
 
+/* Imports within imports are always folded: a program's start would else use up all the nodes. */
+static bool is_import_system(PyObject *what)
+{
+    return PyCode_Check(what) &&
+           starts_with(((PyCodeObject *)what)->co_filename, "<frozen importlib._bootstrap");
+}
+
 Node *find_child(Thread *thread, Node *parent, const void *key, PyObject *what)
 {
     if (parent->key == &past_the_limit)
@@ -166,9 +173,11 @@ Node *find_child(Thread *thread, Node *parent, const void *key, PyObject *what)
         }
     }
     if (what != Py_None) {
-        Node *earlier = parent->depth >= tracer.recursion_depth ? earlier_turn(parent, key, what) : NULL;
+        bool importing = is_import_system(what);
+        bool may_fold = importing || parent->depth >= tracer.recursion_depth;
+        Node *earlier = may_fold ? earlier_turn(parent, key, what) : NULL;
         if (earlier) {
-            tracer.recursive_calls++;
+            tracer.recursive_calls += !importing;
             return earlier;
         }
         if (tracer.nodes >= tracer.max_nodes)

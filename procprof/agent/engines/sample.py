@@ -26,6 +26,7 @@ from .thread_watch import Place, Sites, ThreadWatch
 
 DEFAULT_RATE = 100.0
 SAMPLES_PER_BATCH = 200
+MOST_THREADS_PER_CORE = 8
 LATE_NS = 1_000_000
 FALLBACK = (
     "Samples here have no CPU time, and blame calls that release the GIL for too much: "
@@ -127,7 +128,8 @@ class SampleEngine:
             # Whatever else it was doing, a thread used this much in the slots that were missed.
             computing_ns = max(0, watch.used_ns - self._slot_ns) if slots > 1 else 0
             if watch.used_ns and (ident == holder or self._sites.computing(watch, frame)):
-                computing_ns = min(wall_ns, watch.used_ns + self._slot_ns)
+                # A call can hold the GIL while it sleeps, as well as while it waits for a core.
+                computing_ns = min(wall_ns, MOST_THREADS_PER_CORE * watch.used_ns + self._slot_ns)
             place = None
             if ident in self._glances:
                 place = self._glances[ident]

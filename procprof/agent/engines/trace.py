@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import Refusal
 from ..naming import Function, Names, builtin
-from ..threads import Threads, is_own_thread
+from ..threads import Threads, is_own_thread, name_of
 from . import Options
 from .monitoring_hooks import claim_tool_id, monitoring
 from .path_tree import FOLDED, FOLDED_WARNING, MAX_PATHS, ROOT, Paths, PathTree
@@ -168,9 +168,7 @@ class TraceEngine:
         self._warn(DEEP_RECURSION, recursive)
         self._warn(OUT_OF_MEMORY, out_of_memory)
         self._warn(DISPLACED, displaced)
-        named: list[Any] = [
-            (ident, getattr(thread, "name", "native"), *rest) for ident, thread, *rest in trees
-        ]
+        named: list[Any] = [(ident, name_of(thread), *rest) for ident, thread, *rest in trees]
         named = [tree for tree in named if not is_own_thread(tree[1])]
         self._names.learn(what for tree in named for what in tree[2] if type(what) is CodeType)
         for ident, name, whats, figures in named:
