@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from procprof.errors import DamagedFileError
-from procprof.formats.packed_json import GZIP_WINDOW, MAX_UNPACKED_BYTES
+from procprof.formats.packed_json import GZIP_WINDOW, MAX_OPENINGS, MAX_UNPACKED_BYTES
 from procprof.formats.telemetry import FOLDER
 
 SEGMENT_BYTES = 2**20
@@ -41,6 +41,8 @@ def _chunks(data: bytes) -> Iterator[dict[str, Any]]:
             allowance -= len(line)
             if allowance < 0:
                 raise DamagedFileError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 20} MB")
+            if sum(map(line.count, b'[{"')) > MAX_OPENINGS:
+                raise DamagedFileError("it has a chunk larger than any that procprof writes")
             if not inflater.eof:
                 return
             chunk = json.loads(line)

@@ -25,6 +25,7 @@ from procprof.model.telemetry import (
 FOLDER = "telemetry"
 TOTALS = f"{FOLDER}/totals.json.gz"
 METRICS = f"{FOLDER}/metrics.json.gz"
+METRIC_LABELS = Metric._fields[:-1]
 LARGEST = 2**62
 
 
@@ -126,13 +127,21 @@ def _samples(entry: Any, names: Sequence[str]) -> Samples:
 
 
 def metrics_to_bytes(metrics: Sequence[Metric]) -> bytes:
-    return pack({"columns": Metric._fields, "rows": metrics})
+    names: dict[str, int] = {}
+    columns = {
+        field: [names.setdefault(getattr(metric, field), len(names)) for metric in metrics]
+        for field in METRIC_LABELS
+    }
+    return pack({"names": list(names), **columns, "value": [metric.value for metric in metrics]})
 
 
 def metrics_from_bytes(data: bytes) -> list[Metric]:
     document = unpack(data)
     with malformed_as_damaged():
-        return [metric_from_row(row) for row in document["rows"]]
+        names, values = list(map(str, document["names"])), document["value"]
+        columns = [_column(document[field], len(values), len(names)) for field in METRIC_LABELS]
+        labels = ([names[n] for n in column] for column in columns)
+        return [metric_from_row(row) for row in zip(*labels, values, strict=True)]
 
 
 def metric_from_row(row: Sequence[Any]) -> Metric:

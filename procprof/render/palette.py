@@ -1,10 +1,10 @@
 """Colours for telemetry. Each is readable on white and on near black; red is kept for failures."""
 
-from procprof.render.drawing import blend
-
 SERIES = (
     *("#4479dd", "#f0a12b", "#2faa8f", "#a56bea", "#ee7fb2"),
     *("#68c1e8", "#86b544", "#b5784e", "#d8ca45", "#6660b8"),
+    *("#1d7f9c", "#c9741a", "#7fd6a8", "#cfa6f2", "#b04a86"),
+    *("#a3b9f5", "#4c8a3a", "#f2b79b"),
 )
 REST = "#9aa4b0"
 FAILURE = "#d92b2b"
@@ -25,9 +25,8 @@ LINES = {
 
 
 def endless_colour(rank: int) -> str:
-    """For bars that are named anyway. Every other round is paler."""
-    turn, position = divmod(rank, len(SERIES))
-    return blend(((0, SERIES[position]), (1, "#ffffff")), 0.45 * (turn % 2))
+    """For bars that are named anyway."""
+    return SERIES[rank % len(SERIES)]
 
 
 def ranked_colour(rank: int) -> str:

@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 from functools import cache
+from itertools import chain, repeat
 from pathlib import Path
 
 from procprof.formats import layout
@@ -11,13 +12,14 @@ from procprof.formats.packed_json import unpack
 from scripts.benchmarks.measure import seconds_to_run, spread
 from tests.support.browser import launched_browser, offline_page
 from tests.support.commands import PROCPROF
-from tests.support.synthetic_capture import write_capture
+from tests.support.synthetic_capture import small_profile, write_capture
 
 SIZES = {
     "100,000 tasks, 50 workers": {"tasks": 100_000, "workers": 50, "seconds": 120},
     "1,000,000 tasks, 1,000 workers": {"tasks": 1_000_000, "workers": 1000, "seconds": 240},
 }
 PREFIXES = [f"step{number}" for number in range(30)]
+REAL_PROFILES = 9
 OPENINGS = 5
 # Everything is drawn, and a zoom has been answered.
 USE = """async () => {
@@ -40,7 +42,13 @@ def main() -> None:
 
         for name, size in SIZES.items():
             path = folder / str(size["tasks"])
-            truth = write_capture(path, threads=4, prefixes=PREFIXES, profile=real_profile, **size)
+            # A role's merged profile is as large with a few real ones as with a thousand.
+            sources = chain(repeat(real_profile, REAL_PROFILES), repeat(small_profile))
+
+            def profile(role: str, sources=sources) -> object:
+                return next(sources)(role)
+
+            truth = write_capture(path, threads=4, prefixes=PREFIXES, profile=profile, **size)
             html = _measure(browser, name, path)
             shown = dict(re.findall(r'data-field="(\w+)" data-value="([^"]+)"', html))
             assert int(shown["tasks"]) == size["tasks"]
@@ -49,16 +57,21 @@ def main() -> None:
 
 def _measure(browser: object, name: str, capture: Path) -> str:
     writing = seconds_to_run([*PROCPROF, "report", capture])
-    report, usable = capture / "report.html", []
+    report, usable, cpu = capture / "report.html", [], []
     for _ in range(OPENINGS):
         with offline_page(browser, report) as page:
             page.wait_for_selector("body[data-ready]")
             usable.append(page.evaluate(USE))
+            session = page.context.new_cdp_session(page)
+            session.send("Performance.enable")
+            metrics = session.send("Performance.getMetrics")["metrics"]
+            cpu += [metric["value"] for metric in metrics if metric["name"] == "ProcessTime"]
     html = report.read_text("utf-8")
     print(
         f"{name}: {report.stat().st_size / 1e6:.2f} MB"
         f"{', aggregated' if 'are aggregated' in html else ''}, written in {writing:.1f} s, "
-        f"usable in {spread(usable)} s; info takes "
+        f"usable in {spread(usable)} s, for {spread(cpu)} s of the page's CPU; "
+        f"load {os.getloadavg()[0]:.1f}; info takes "
         f"{seconds_to_run([*PROCPROF, 'info', capture]):.1f} s",
         flush=True,
     )

@@ -55,7 +55,7 @@ def test_the_picture_has_tasks_above_resources_and_no_metadata(made):
         part = image.crop((0, int(top * image.height), image.width, int(bottom * image.height)))
         return {"#{:02x}{:02x}{:02x}".format(*colour) for _, colour in part.getcolors(2**24)}
 
-    assert {*palette.SERIES, palette.FAILURE} <= colours(0.22, 0.45)
+    assert {*palette.SERIES, palette.FAILURE} <= colours(0.24, 0.45)
     assert colours(0.55, 1) & {*palette.SERIES} == {
         palette.LINES[r] for r in ("worker", "scheduler")
     }

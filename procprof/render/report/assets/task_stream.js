@@ -45,7 +45,7 @@ class TaskStream {
     const pitch = bbox.height / this.rows.length;
     const roomy = pitch >= 8 * devicePixelRatio;
     const failure = themeColour("--failure");
-    const failures = [];
+    const [failures, brush] = [[], {}];
     ctx.save();
     this.drawLabels(plot, pitch);
     ctx.beginPath();
@@ -72,8 +72,11 @@ class TaskStream {
         if (left + width <= paintedTo[action] && group !== this.chosen) continue;
         paintedTo[action] = left + width;
         if (!this.cells && width > 4) width -= 1;
-        ctx.globalAlpha = faded ? 0.1 : 0.25 + 0.0075 * this.busy[n];
-        ctx.fillStyle = action === COMPUTE ? this.colours[group] : this.actions[action].colour;
+        const alpha = faded ? 0.1 : 0.25 + 0.0075 * this.busy[n];
+        const colour = action === COMPUTE ? this.colours[group] : this.actions[action].colour;
+        // Setting these costs more than painting does.
+        if (alpha !== brush.alpha) ctx.globalAlpha = brush.alpha = alpha;
+        if (colour !== brush.colour) ctx.fillStyle = brush.colour = colour;
         if (action === COMPUTE) ctx.fillRect(left, top, width, height);
         else if (roomy) ctx.fillRect(left, top + height + 1, width, Math.max(1, pitch * 0.12));
         else ctx.fillRect(left, top + height * 0.75, width, height * 0.25);
