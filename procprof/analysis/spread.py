@@ -10,6 +10,7 @@ from procprof.analysis.identity import FunctionIndex
 from procprof.analysis.patterns import NoMatchError
 from procprof.analysis.selecting import Selected, select
 from procprof.errors import ProcprofError
+from procprof.formats import layout
 from procprof.model.capture import Process
 from procprof.model.profile import Function
 from procprof.model.selection import Selection
@@ -131,6 +132,9 @@ def representative(source: Source, role: str, selection: Selection) -> Process:
     recorded = source.recorded(role)
     if len(recorded) == 1:
         return recorded[0]
+    named = None if selection.clock else source.read(layout.representative(role))
+    if chosen := [process for process in recorded if process.key.encode() == named]:
+        return chosen[0]
     ranked = distances(source, role, Selection(clock=selection.clock))
     if not ranked:
         raise ProcprofError(f"{source.name} holds no single {role}'s profile. Leave out --process.")

@@ -31,6 +31,7 @@ from procprof.render.notes import missing_data
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from procprof.api.bundle.making import Bundle
     from procprof.api.diffing import Diff
     from procprof.model.telemetry import Telemetry
     from procprof.render.picture import Picture
@@ -252,6 +253,23 @@ class Capture:
         from procprof.api.reporting import report
 
         return report(self.source, selection_from(selectors))
+
+    def bundle(
+        self,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        baseline: Run | None = None,
+        per: str | None = None,
+        redact: bool = True,
+        **selectors: Unpack[Selectors],
+    ) -> Bundle:
+        """Write `issue.md`, PNGs and one zip into a new directory. Each `focus` gets a close-up."""
+        from procprof.analysis.comparing import PER
+        from procprof.api.bundle.making import write_bundle
+
+        require_choice("per", per, PER)
+        before = None if baseline is None else _sources(baseline)[0]
+        return write_bundle(self.source, output, selection_from(selectors), before, per, redact)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {', '.join(repr(str(path)) for path in self._paths)}>"

@@ -19,5 +19,10 @@ def role_profile(role: str) -> str:
     return f"{role}.json.gz"
 
 
+def representative(role: str) -> str:
+    """In a bundle, which may lack some processes: the key of the one that was typical of all."""
+    return f"{role}.representative"
+
+
 def role_pstats(role: str) -> str:
     return f"{role}.pstat"

@@ -4,7 +4,8 @@ import re
 from functools import lru_cache
 
 _IMPORT_ROOT = re.compile(
-    r".*(?:^|/)(?:(?:site|dist)-packages|(?:python|pypy)-?\d\.?\d+t?(?:\.zip)?|Lib|[^/]+\.egg)/"
+    r".*(?:^|/)(?:(?:site|dist)-packages|(?:python|pypy)-?\d\.?\d+t?(?:\.zip)?|Lib|[^/]+\.egg"
+    r"|\.\.\.)/"  # The last is what a bundle leaves of the others.
 )
 # Dask's developers run it from checkouts, which have no import root in their paths.
 _CHECKOUT = re.compile(r".*(?:^|(?<!/home)(?<!/Users)/)(?=(?:distributed|dask|tornado|zict)/)")

@@ -1,0 +1,1 @@
+"""From a capture to the text, pictures and zip of a GitHub issue."""

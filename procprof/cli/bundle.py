@@ -1,0 +1,79 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from procprof.analysis.comparing import PER
+from procprof.api.bundle.making import FOLDER, Bundle
+from procprof.cli import reading
+from procprof.render.usage import size
+from procprof.render.words import printable
+
+NEVER_RECORDED = (
+    "Never recorded: source code, data, environment variables, command lines and whole task keys."
+)
+REMAINS = "What remains: function, module and task prefix names, metric labels, versions and times."
+UNREDACTED = (
+    "Nothing was redacted: these files hold paths, user and host names, addresses and settings."
+)
+
+
+@click.command(
+    epilog=reading.examples(
+        "bundle",
+        "bundle slow-shuffle -o issue --focus decide_worker --focus stealing",
+        "bundle after --baseline before",
+    )
+)
+@reading.sources_argument
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="DIR",
+    help=f"A new or empty directory. By default, ./{FOLDER}.",
+)
+@click.option("--baseline", metavar="SOURCE", help="Lead with what changed since this run.")
+@click.option("--per", type=click.Choice(PER), help="With --baseline, divide each run by its size.")
+@click.option("--no-redact", is_flag=True, help="Keep paths, names, addresses and settings.")
+@reading.selector_options
+def command(
+    sources: tuple[str, ...],
+    output: Path | None,
+    baseline: str | None,
+    no_redact: bool,
+    strict: bool,
+    **options: Any,
+) -> None:
+    """Write the text, pictures and zip for a GitHub issue, with private things removed.
+
+    Each --focus gets a close-up; by default, transitions and comms do. The other selectors narrow
+    the text and the pictures. The zip holds the whole capture. Nothing is uploaded.
+    """
+    if options["per"] and baseline is None:
+        raise click.UsageError("--per needs --baseline")
+    capture = reading.opened(sources, strict)
+    before = None if baseline is None else reading.opened([baseline], strict)
+    bundle = capture.bundle(output, baseline=before, redact=not no_redact, **options)
+    reading.warn([*bundle.warnings, *[UNREDACTED] * no_redact])
+    lines = []
+    if bundle.removed:
+        lines += [
+            "Removed:",
+            *(f"  {what}" for what in bundle.removed),
+            NEVER_RECORDED,
+            REMAINS,
+            "",
+        ]
+    reading.print_text("\n".join(map(printable, [*lines, *_steps(bundle)])))
+
+
+def _steps(bundle: Bundle) -> list[str]:
+    files = [*bundle.pictures, bundle.archive]
+    width = max(len(str(path)) for path in files)
+    return [
+        "Nothing was uploaded. Read it through, then in a new GitHub issue or comment:",
+        f"  1. Paste the text of {bundle.issue}",
+        '  2. Drag each of these to the line that says "Drag ... here":',
+        *(f"       {path!s:{width}}  {size(path.stat().st_size):>9}" for path in files),
+    ]
