@@ -7,6 +7,7 @@ from typing import Any
 
 from procprof.analysis.merge import Merger, merge
 from procprof.analysis.telemetry.gathering import Gatherer
+from procprof.analysis.telemetry.task_clock import offset_from_scheduler
 from procprof.formats import layout
 from procprof.formats.manifest import manifest_from_bytes, manifest_to_bytes
 from procprof.formats.packed_json import pack, unpack
@@ -149,6 +150,9 @@ class CaptureWriter:
             status="complete" if document["final"] else "partial",
             reason="" if document["final"] else self._processes[key].reason or NOT_YET,
         )
+        if self.manifest.mode == "exec":
+            offset = offset_from_scheduler(document["telemetry"])
+            self._processes[key] = _on_clock(self._processes[key], offset)
         keep_old = process["role"] != "scheduler"
         settings = document["settings"]
         self._settings = settings | self._settings if keep_old else self._settings | settings

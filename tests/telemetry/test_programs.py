@@ -32,6 +32,18 @@ if __name__ == "__main__":
     except ValueError as error:
         assert "as planned" in str(error)
 """
+FAST_WORKER = """
+import os
+os.environ["PYTHONPATH"] = os.path.abspath("fast") + os.pathsep + os.environ["PYTHONPATH"]
+"""
+FAST_CLOCK = """
+import os, runpy, time
+if time.time.__name__ == "time":
+    real = time.time
+    time.time = lambda: real() + 700
+    import procprof.agent.startup.hook as hook
+    runpy.run_path(os.path.join(os.path.dirname(hook.__file__), "sitecustomize.py"))
+"""
 CLUSTER = """
 from distributed import Client
 import measured_work as work
@@ -87,9 +99,8 @@ def test_under_exec_a_child_records_its_own_tasks(tmp_path):
     assert (info["tasks"], info["warnings"]) == (5, [])
 
 
-@pytest.mark.parametrize(("mode", "processes"), [("exec", True), ("run", False)])
-def test_a_cluster_inside_a_program_is_recorded(tmp_path, mode, processes):
-    capture, _ = record(tmp_path, CLUSTER.format(processes=processes), mode)
+def test_a_cluster_inside_the_scripts_own_process_is_recorded(tmp_path):
+    capture, _ = record(tmp_path, CLUSTER.format(processes=False), "run")
 
     assert outcomes(capture) == {("abs", "ok"): 20, ("use_gpu", "ok"): 1}
     info = capture.info().to_dict()
@@ -97,6 +108,20 @@ def test_a_cluster_inside_a_program_is_recorded(tmp_path, mode, processes):
     assert {task["process"] for task in capture.tasks} <= {p["key"] for p in info["processes"]}
     assert [m["value"] for m in capture.metrics if m["unit"] == "gpu-seconds"] == [2.0]
     assert all(process["cpu_seconds"] > 0 for process in info["processes"])
+
+
+def test_under_exec_a_worker_with_a_fast_clock_is_put_on_the_schedulers(tmp_path):
+    (tmp_path / "fast").mkdir()
+    (tmp_path / "fast" / "sitecustomize.py").write_text(FAST_CLOCK)
+    capture, _ = record(tmp_path, FAST_WORKER + CLUSTER.format(processes=True), "exec")
+
+    window = capture.info().to_dict()["seconds"]
+    (worker,) = [p for p in read_manifest(capture.path)["processes"] if p["role"] == "worker"]
+    assert worker["clock_offset"] == pytest.approx(-700, abs=1)
+    assert all(0 < task["start"] < window < 700 for task in capture.tasks)
+    assert outcomes(capture) == {("abs", "ok"): 20, ("use_gpu", "ok"): 1}
+    assert capture.info().to_dict()["tasks"] == 21
+    assert [m["value"] for m in capture.metrics if m["unit"] == "gpu-seconds"] == [2.0]
 
 
 def test_without_telemetry_tasks_are_only_counted(tmp_path):

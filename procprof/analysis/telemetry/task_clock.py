@@ -14,6 +14,15 @@ from procprof.model.telemetry import MICROSECONDS
 SLACK = 50_000
 ROUNDING = 5
 NEARBY = 8
+CLEAR_OFFSET_SECONDS = 0.5
+
+
+def offset_from_scheduler(recordings: Sequence[Mapping[str, Any]]) -> float:
+    """For `exec`, which makes no round trips of its own. Every heartbeat must have shown it."""
+    delays = recordings[-1].get("delays") if recordings else None
+    if delays and all(abs(delay) > CLEAR_OFFSET_SECONDS for _, _, delay in delays["rows"]):
+        return float(delays["usual"])
+    return 0.0
 
 
 class Delays:
