@@ -223,6 +223,8 @@ class CaptureWriter:
 
     def finish(self) -> None:
         """Merges each role, and writes the last manifest."""
+        if self.manifest.mode == "exec":
+            self._share_offsets_within_hosts()
         manifest = self._current()
         mergers = {role: Merger(role) for role in ROLES}
         roles = set()
@@ -250,6 +252,14 @@ class CaptureWriter:
             if process.status == "complete":
                 earlier = layout.process_snapshot(f"{process.key}.earlier")
                 (self.path / earlier).unlink(missing_ok=True)
+
+    def _share_offsets_within_hosts(self) -> None:
+        """Under `exec` only workers know their offsets, and nannies and others need them too."""
+        offsets = {p.host: p.clock_offset for p in self.processes if p.clock_offset}
+        offsets |= {p.host: 0.0 for p in self.processes if "scheduler" in p.roles}
+        for process in self.processes:
+            if offsets.get(process.host) and not process.clock_offset:
+                self._processes[process.key] = _on_clock(process, offsets[process.host])
 
     def _finish_telemetry(self, gatherer: Gatherer) -> None:
         streamed = write_gathered(self.path, gatherer)

@@ -37,8 +37,9 @@ import os
 os.environ["PYTHONPATH"] = os.path.abspath("fast") + os.pathsep + os.environ["PYTHONPATH"]
 """
 FAST_CLOCK = """
-import os, runpy, time
+import os, runpy, socket, time
 if time.time.__name__ == "time":
+    socket.gethostname = lambda: "fast"
     real = time.time
     time.time = lambda: real() + 700
     import procprof.agent.startup.hook as hook
