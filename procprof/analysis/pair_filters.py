@@ -7,7 +7,6 @@ an estimate, and is marked as one.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
-from heapq import nlargest
 from operator import itemgetter
 
 from procprof.analysis.graphs import Edges, add_cost, callees_of, reached
@@ -17,6 +16,9 @@ MAX_SWEEPS = 30
 MAX_STAND_INS = 16
 # A share this close to none or all is not worth calling an estimate.
 NEGLIGIBLE = 0.002
+UNNOTICED = 1e-12
+# A total is an estimate once this much of it depends on how a callee's loss was shared out.
+DOUBTFUL = 0.05
 
 Weights = Iterable[tuple[int, float]]
 
@@ -81,18 +83,18 @@ def drop(graph: CallGraph, chosen: Set[int], shrink_callers: bool = True) -> Cal
     estimates = set(under.estimates() | graph.estimates)
     lost = _shares_lost(graph, callees, chosen) if shrink_callers else {}
     for function, share in lost.items():
-        if function in nodes:
-            cost = nodes[function]
-            nodes[function] = _shrunk(cost, share)
-            callers[function] = {c: _shrunk(edge, share) for c, edge in callers[function].items()}
+        if function not in nodes or share < UNNOTICED:
+            continue
+        cost, edges = nodes[function], callers[function]
+        nodes[function] = _shrunk(cost, share)
+        callers[function] = {caller: _shrunk(edge, share) for caller, edge in edges.items()}
+        if len(edges) > 1 or function in estimates:
             doubt_ns = cost.callees_ns * min(share, 1 - share)
-            if len(callers[function]) > 1 or function in estimates:
-                estimates.update(
-                    caller
-                    for caller in callers[function].keys() & nodes.keys() - {function}
-                    if min(doubt_ns, graph.callers[function][caller].callees_ns)
-                    > 0.05 * graph.nodes[caller].total_ns * (1 - lost.get(caller, 0))
-                )
+            for caller, edge in edges.items():
+                if caller in lost and caller != function:
+                    left_ns = graph.nodes[caller].total_ns * (1 - lost[caller])
+                    if min(doubt_ns, edge.callees_ns) > DOUBTFUL * left_ns:
+                        estimates.add(caller)
     return CallGraph(nodes, callers, frozenset(estimates & nodes.keys()))
 
 
@@ -251,7 +253,7 @@ def hide(graph: CallGraph, chosen: Set[int]) -> CallGraph:
     for function, edges in callers.items():
         if not chosen.isdisjoint(edges):
             callers[function] = bridged(edges, stand_ins)
-            if any(len(stand_ins[caller]) > 1 for caller in chosen & edges.keys()):
+            if any(len(stand_ins[caller]) > 1 for caller in edges if caller in chosen):
                 estimates.add(function)
 
     taken: dict[int, float] = defaultdict(float)
@@ -282,17 +284,20 @@ def nearest_callers(
 
     order = reached(sorted(starts), removed_callers)[::-1]
     shares: dict[int, dict[int, float]] = {}
-    for _ in range(2):  # the second pass fills in what a cycle hid from the first
-        for function in order:
+    in_cycles: list[int] = []
+    for functions in (order, in_cycles):  # the second pass fills in what a cycle hid
+        for function in dict.fromkeys(functions):
             weights: dict[int, float] = defaultdict(float)
             for caller, edge in graph.callers[function].items():
                 weight = edge.callees_ns or 1e-6
                 if caller not in removed:
                     weights[caller] += weight
+                elif caller not in shares:
+                    in_cycles.append(function)
                 elif caller != function:
-                    for stand_in, share in shares.get(caller, {}).items():
+                    for stand_in, share in shares[caller].items():
                         weights[stand_in] += weight * share
-            heaviest = nlargest(MAX_STAND_INS, weights.items(), key=itemgetter(1))
+            heaviest = sorted(weights.items(), key=itemgetter(1))[-MAX_STAND_INS:]
             whole = sum(weight for _, weight in heaviest)
             shares[function] = {caller: weight / whole for caller, weight in heaviest if weight}
     return {function: found or {ROOT: 1.0} for function, found in shares.items()}

@@ -1,5 +1,6 @@
 """What the reading commands share: the selectors, sources, and ways of printing."""
 
+import gc
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -109,6 +110,8 @@ def limit_option(default: int, what: str) -> Callable[[Any], Any]:
 
 
 def opened(sources: Sequence[str], strict: bool) -> Capture:
+    # A profile is very many small objects and no garbage, which the collector would keep walking.
+    gc.set_threshold(1_000_000)
     capture = load(*sources)
     if not sources:
         say(f"Reading {capture.path}")

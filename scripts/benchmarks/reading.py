@@ -11,8 +11,10 @@ import resource
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 from .measure import interleave, ratios, seconds_to_run, spread
 
@@ -53,7 +55,7 @@ def cpu_seconds(*commands: list[object]) -> float:
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def compare_graphs(name: str, profile: Path, folder: Path) -> None:
+def compare_graphs(name: str, profile: Path, folder: Path, suffixes=("svg", "png"), rounds=ROUNDS):
     """gprof2dot gets the threshold that leaves about 80 nodes, and procprof gets its count."""
     dot = folder / "peer.dot"
 
@@ -64,16 +66,18 @@ def compare_graphs(name: str, profile: Path, folder: Path) -> None:
     shares = re.findall(r'label="[^"]*?\\n([\d.]+)%\\n\(', dot.read_text())
     threshold = sorted(map(float, shares), reverse=True)[:80][-1] - 0.005
     nodes = sum(float(share) >= threshold for share in shares)
-    for suffix in ("svg", "png"):
+    for suffix in suffixes:
         output = folder / f"graph.{suffix}"
         ours = [*PROCPROF, "graph", profile, "--max-nodes", nodes, "--node-threshold", 0.01]
         theirs = (peer(threshold), [sys.executable, "-c", RENDER, dot, output])
+        if rounds == ROUNDS:
+            seconds_to_run([*ours, "-o", output], *theirs)
         times = interleave(
             {
                 "procprof": partial(cpu_seconds, [*ours, "-o", output]),
                 "gprof2dot": partial(cpu_seconds, *theirs),
             },
-            ROUNDS,
+            rounds,
         )
         print(
             f"graph, {name}, {nodes} nodes, {suffix}: {spread(times['procprof'])} s, "
@@ -84,8 +88,11 @@ def compare_graphs(name: str, profile: Path, folder: Path) -> None:
 
 def main() -> None:
     print(f"CPU seconds of whole processes: median (least to greatest) of {ROUNDS} rounds")
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, ExitStack() as environment:
         folder = Path(name)
+        # As in an ordinary install, nothing is compiled again on every start.
+        environment.enter_context(mock.patch.dict(os.environ, PYTHONPYCACHEPREFIX=name))
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         files = {
             size: [write_profile(folder / f"{size}-{seed}.pstat", size, seed) for seed in (1, 2)]
             for size in SIZES
@@ -96,6 +103,7 @@ def main() -> None:
             "hotspots": lambda first, second: ["hotspots", first],
             "diff": lambda first, second: ["diff", first, second],
         }
+        seconds_to_run(*([*PROCPROF, *words(*files[SIZES[0]])] for words in commands.values()))
         for label, words in commands.items():
             runs = {str(n): partial(cpu_seconds, [*PROCPROF, *words(*files[n])]) for n in SIZES}
             small, large = interleave(runs, ROUNDS).values()
@@ -105,7 +113,7 @@ def main() -> None:
                 flush=True,
             )
         print(f"--help: {spread([cpu_seconds([*PROCPROF, '--help']) for _ in range(ROUNDS)])} s")
+        compare_graphs(f"{SIZES[0]:,} functions", files[SIZES[0]][0], folder, ["svg"])
         if given := os.environ.get("PROCPROF_BENCHMARK_PSTATS"):
             compare_graphs(Path(given).name, Path(given), folder)
-        for size in SIZES:
-            compare_graphs(f"{size:,} functions", files[size][0], folder)
+        compare_graphs(f"{SIZES[1]:,} functions", files[SIZES[1]][0], folder, ["svg"], rounds=3)
