@@ -27,10 +27,7 @@ def draw_diff(comparison: Comparison, sort: str, limits: Limits) -> Drawing:
     kept = _worth_drawing(comparison, both, sort, limits)
     trimmed = trimmed_to(both, kept, limits)
     shade, size = ("calls", "calls") if sort == "calls" else ("total", "self")
-    most = {
-        figure: max((abs(comparison.change(f, figure).difference) for f in kept), default=0)
-        for figure in (shade, size)
-    }
+    most = {figure: _largest(comparison, kept, figure) for figure in (shade, size)}
     boxes = [_box(comparison, both, function, shade, size, most) for function in trimmed.nodes]
     arrows = [_arrow(comparison, sides, edge, shade, most[shade]) for edge in trimmed.edges]
     notes = diff_notes(comparison, marked=any(map(comparison.is_estimate, kept)))
@@ -43,6 +40,11 @@ def draw_diff(comparison: Comparison, sort: str, limits: Limits) -> Drawing:
         "Dotted: through dropped functions.",
     )
     return Drawing(replace(notes, remarks=(*notes.remarks, *legend)), boxes, arrows)
+
+
+def _largest(comparison: Comparison, functions: set[int], figure: str) -> float:
+    changes = [comparison.change(function, figure) for function in functions]
+    return max((abs(change.difference) for change in changes if not change.is_noise), default=0)
 
 
 def _graph(run: Run) -> CallGraph:
@@ -141,7 +143,7 @@ def _box(
         *box_name(both, function),
         figures,
         tooltip=f"{comparison.names[function]}: {', '.join(figures)}",
-        size=SMALLEST + (LARGEST - SMALLEST) * weight,
+        size=SMALLEST + (LARGEST - SMALLEST) * min(weight, 1),
         fill=blend(FILLS, tint),
         border=blend(LINES, tint),
     )

@@ -14,7 +14,7 @@ from procprof.errors import ProcprofError
 from procprof.render.dot import FONT
 
 # Past this a PNG is scaled down: GitHub takes 10 MB, and cairo 32,767 pixels a side.
-PNG_SETTINGS = 'dpi=80; size="60,100";'
+PNG_SETTINGS = 'dpi=96; size="60,100";'
 STDERR = 2
 FONT_STACK = f"{FONT},Helvetica,Arial,sans-serif"
 # For the scripts that the bundled font lacks.
