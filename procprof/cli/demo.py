@@ -29,8 +29,13 @@ def command(output: str | None, **given: Any) -> None:
     with demo_cluster() as client:
         say("Profiling a task shuffle.")
         groups = shuffle()
-        with capture(client, output, **asdict(options)) as recording:
+
+        def around_script() -> None:
+            """Profiles leave out what runs under any other frame of procprof's."""
             groups.compute()
+
+        with capture(client, output, **asdict(options)) as recording:
+            around_script()
     say("Drawing.")
     pictures = recording.save_graphs()
     # A sampler may miss so short a part.

@@ -58,7 +58,7 @@ def test_threads_and_task_prefixes_keep_their_own_paths(engine):
     for prefix, mine, other in (("a", "left", "right"), ("b", "right", "left")):
         labels = {"role": "worker", "thread": "task", "prefix": prefix}
         paths = session.result.paths("wall_ns", under="run", **labels)
-        assert paths["run", mine, "nap"] > 0.05 * SECOND
+        assert sum(ns for p, ns in paths.items() if p[:3] == ("run", mine, "nap")) > 0.05 * SECOND
         assert not any(other in path for path in paths)
     assert session.result.warnings == []
 

@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import random
+import select
 import signal
 import socket
 import sys
@@ -141,6 +142,20 @@ def test_waiting_has_wall_time_and_no_cpu_time():
     assert result.total("compute", "cpu_ns") > 0.8 * result.total("work", "cpu_ns")
     assert result.facts["samples_missed"] >= 140
     assert result.facts["sampler_cpu_ns"] > 0
+
+
+def test_sleeps_and_lock_waits_are_named_so_that_they_can_be_set_aside():
+    lock = threading.Lock()
+
+    def work():
+        time.sleep(0.1)
+        with lock:
+            lock.acquire(timeout=0.1)
+        select.select([], [], [], 0.1)
+
+    paths = record("sample", work, rate=500).paths("wall_ns", under="work")
+    for path in (("work", "time.sleep"), ("work", "lock.acquire"), ("work",)):
+        assert paths[path] > 0.05 * SECOND
 
 
 def test_samples_taken_and_missed_add_up_to_the_rate():

@@ -135,7 +135,9 @@ class GilAlarm:
         """The ident of the thread that had the GIL at that time, if any."""
         shared, gil = self._shared, self._gil
         self._time.seconds, self._time.nanoseconds = divmod(until_ns, 1_000_000_000)
-        self._set_timer(self._bell, TFD_TIMER_ABSTIME, ctypes.byref(self._time), None)
+        if self._set_timer(self._bell, TFD_TIMER_ABSTIME, ctypes.byref(self._time), None):
+            self._timers = []
+            raise OSError("the program closed the sampler's timer")
         if self._cancelled:
             return None
         shared.seen.locked = 0
@@ -178,6 +180,9 @@ class GilAlarm:
 
     def close(self) -> None:
         self._cancelled = True
+        if not self._timers:
+            # Nothing can wake the guard now, so its memory must stay.
+            return
         self._shared.patient = self._gil.interval
         self._ring(self._limit)
         if self._guard.ident is not None:

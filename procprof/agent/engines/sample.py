@@ -23,6 +23,7 @@ from .gil_alarm import GilAlarm, find_gil
 from .plain_alarm import PlainAlarm
 from .sample_log import SampleLog, other_frames, stack_of
 from .thread_watch import Place, Sites, ThreadWatch
+from .waits import Waits
 
 DEFAULT_RATE = 100.0
 SAMPLES_PER_BATCH = 200
@@ -48,6 +49,7 @@ class SampleEngine:
         self._slot_ns = max(1, round(1e9 / rate))
         self._log = SampleLog(threads)
         self._sites = Sites()
+        self._waits = Waits()
         self._watches: dict[int, ThreadWatch] = {}
         self._glances: dict[int, Place] = {}
         self._alarm: GilAlarm | PlainAlarm = PlainAlarm()
@@ -135,6 +137,8 @@ class SampleEngine:
                 place = self._glances[ident]
             elif watch.has_moved():
                 place = self._place(ident, frame, held_on=late and ident == holder)
+                if not computing_ns and (wait := self._waits.builtin_of(frame)):
+                    place = place[0], (wait, *place[1])
             watch.note(place, wall_ns, computing_ns)
         self._taken += 1
         self._missed += slots - 1
