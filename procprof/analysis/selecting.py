@@ -80,12 +80,12 @@ def select(profile: Profile, role: str, selection: Selection, from_birth: bool =
     for part in _chosen_parts(profile, role, selection):
         calls = _on_clock(part, profile, clock)
         if not part.labels.prefix:
-            awake = without_waits(calls)
+            awake = without_waits(_bypassing_exec(calls, importing, functions))
             idle_ns += _whole_ns(calls) - _whole_ns(awake)
-            working = _without_imports(awake, importing, functions)
+            working = _without_imports(awake, importing)
             import_ns += _whole_ns(awake) - _whole_ns(working)
             if not selection.idle:
-                calls = awake if selection.imports else working
+                calls = without_waits(calls) if selection.imports else working
         busy_ns += _whole_ns(calls)
         if isinstance(calls, Stacks):
             calls = stack_filters.drop(calls, ignored)
@@ -155,18 +155,16 @@ def _wait_remover(profile: Profile, clock: Clock) -> Callable[[Calls], Calls]:
     return without_waits
 
 
-def _without_imports(calls: Calls, importing: Set[int], functions: Sequence[Function]) -> Calls:
-    if not importing:
-        return calls
+def _without_imports(calls: Calls, importing: Set[int]) -> Calls:
     if isinstance(calls, Stacks):
         return stack_filters.drop(calls, importing)
-    return pair_filters.drop(_bypassing_exec(calls, importing, functions), importing)
+    return pair_filters.drop(calls, importing)
 
 
-def _bypassing_exec(
-    graph: CallGraph, importing: Set[int], functions: Sequence[Function]
-) -> CallGraph:
+def _bypassing_exec(graph: Calls, importing: Set[int], functions: Sequence[Function]) -> Calls:
     """`exec` runs imported modules and the script alike, and sharing it out would blur the two."""
+    if not importing or isinstance(graph, Stacks):
+        return graph
     execs = [f for f in graph.nodes if short_name(functions[f]) == "exec"]
     hub = next((f for f in execs if not importing.isdisjoint(graph.callers[f])), None)
     if hub is None:
@@ -179,9 +177,17 @@ def _bypassing_exec(
         nodes[hub] = nodes[hub].plus(edge)
     moved_ns = graph.nodes[hub].self_ns - nodes[hub].self_ns
     nodes[importer] = nodes[importer].plus(NOTHING._replace(self_ns=moved_ns))
-    for function, edges in graph.callers.items():
+    run = {f: edges[hub].total_ns for f, edges in graph.callers.items() if hub in edges}
+    # The script's module may have any name. Its time is that of a call of `exec` from elsewhere.
+    scripts = {
+        function
+        for edge in callers[hub].values()
+        for function in sorted(run, key=lambda f: abs(run[f] - edge.callees_ns))[:1]
+        if abs(run[function] - edge.callees_ns) <= edge.callees_ns / 100
+    }
+    for function in run.keys() - scripts:
         module, _, file, _ = functions[function]
-        if hub in edges and not module.endswith("_main__") and not file.startswith("<string"):
+        if module != "__main__" and not file.startswith("<string"):
             rerouted = callers[function] = dict(callers[function])
             add_cost(rerouted, importer, rerouted.pop(hub, NOTHING))
     return CallGraph(nodes, callers, graph.estimates)

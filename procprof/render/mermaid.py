@@ -8,7 +8,10 @@ from procprof.render.drawing import Drawing
 from procprof.render.words import printable, shortened
 
 # Anything else could be markup, Markdown, mathematics or an icon to Mermaid.
-_SPECIAL = re.compile(r"[^\w .,%·~+=/-]|(?<![^\W_])_|_(?![^\W_])")
+_SPECIAL = re.compile(r"[^\w .,%·~+=/-]|(?<![^\W_])_|_(?![^\W_])|(?<=direction) ")
+# Mermaid finds line breaks, mathematics and icons even after it has decoded a label.
+_DECODED_MARKUP = re.compile(r"(?<=\\)(?=n)|(?<=\$)(?=\$)|(?<=:)(?=fa-)")
+JOINER = "\N{WORD JOINER}"
 
 
 def mermaid_source(drawing: Drawing) -> str:
@@ -28,5 +31,6 @@ def mermaid_source(drawing: Drawing) -> str:
 
 
 def _label(lines: Iterable[str]) -> str:
-    safe = (_SPECIAL.sub(lambda sign: f"#{ord(sign[0])};", printable(line)) for line in lines)
+    parted = (_DECODED_MARKUP.sub(JOINER, printable(line)) for line in lines)
+    safe = (_SPECIAL.sub(lambda sign: f"#{ord(sign[0])};", line) for line in parted)
     return '"{}"'.format("<br/>".join(safe))

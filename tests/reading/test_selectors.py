@@ -92,12 +92,14 @@ def test_a_wait_inside_a_task_is_that_tasks_time(tmp_path, whole):
 @both_kinds
 def test_imports_are_set_aside_but_not_the_script_that_exec_also_runs(tmp_path, whole):
     run, load = "~<built-in method builtins.exec>", "importlib._bootstrap::_find_and_load"
-    script = f"{run};__main__::<module>"
+    script = f"{run};script::<module>"
     paths = {f"{script};work": 2, f"{script};{load}": 1, f"{script};{load};{run};dask::<module>": 7}
+    paths[f"{script};{SLEEP}"] = 5
     capture = procprof.load(write_one(tmp_path / "run", paths, whole=whole, mode="run"))
     top = capture.top().to_dict()
     assert (top["seconds"], top["import_seconds"]) == approx((2, 8))
     assert figures(top)["work"] == approx(2)
+    assert by_name(top)["exec"]["total_seconds"] == approx(2)
     assert capture.top(imports=True).to_dict()["seconds"] == 10
     assert procprof.load(write_one(tmp_path / "live", paths)).top().to_dict()["seconds"] == 10
 
