@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import procprof as api
+from tests.support.browser import offline_page
 from tests.support.commands import SAMPLES, needs_samples, procprof_json
 from tests.support.synthetic_capture import HOSTILE, write_capture
 
@@ -241,6 +242,16 @@ def test_it_follows_the_colour_scheme_and_fits_a_phone(open_report, made):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert all(changed_panels(page, page.locator("#theme").click))
     expect(body).to_have_css("background-color", "rgb(245, 246, 248)")
+
+
+def test_it_works_in_a_notebooks_frame(browser, made, tmp_path):
+    notebook = tmp_path / "notebook.html"
+    notebook.write_text(api.load(made.path).report()._repr_html_(), "utf-8-sig")
+    with offline_page(browser, notebook) as page:
+        frame = page.frame_locator("iframe")
+        expect(frame.locator(".stage .node")).to_have_count(4)
+        frame.get_by_role("link", name="Profiles").click()
+        expect(frame.locator("#profiles-title")).to_be_in_viewport()
 
 
 def test_plain_pstats_files_get_profiles_and_reasons_for_the_rest(open_report, made, tmp_path):

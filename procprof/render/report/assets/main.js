@@ -13,6 +13,13 @@ async function startSection(name, start) {
 
 setUpTheme();
 addEventListener("keydown", (event) => event.key === "Escape" && tooltip.hide());
+// In a notebook's frame, following such a link would load the notebook.
+for (const link of window === top ? [] : all("nav a")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    one(link.hash).scrollIntoView();
+  });
+}
 await Promise.all([
   startSection("timeline", (data) => new Timeline(data)),
   startSection("profiles", (data) => new Profiles(data).showRole()),
