@@ -37,7 +37,7 @@ def graph_from_pairs(pairs: Pairs, counted: bool) -> CallGraph:
             edges[ROOT] = cost
         elif calls > 0 if counted else total_ns > cost.total_ns / 1000:
             calls, self_ns = max(calls, 0), max(self_ns, 0)
-            if total_ns < self_ns:
+            if total_ns < self_ns or 0 < cost.primitive_calls <= calls:
                 # Under recursion the edges overlap, and their sum says nothing.
                 total_ns = cost.total_ns * min(calls / (cost.primitive_calls or 1), 1)
             edges[ROOT] = Cost(calls, calls, self_ns, max(total_ns, self_ns))

@@ -178,13 +178,16 @@ def _bypassing_exec(graph: Calls, importing: Set[int], functions: Sequence[Funct
     moved_ns = graph.nodes[hub].self_ns - nodes[hub].self_ns
     nodes[importer] = nodes[importer].plus(NOTHING._replace(self_ns=moved_ns))
     run = {f: edges[hub].total_ns for f, edges in graph.callers.items() if hub in edges}
-    # The script's module may have any name. Its time is that of a call of `exec` from elsewhere.
+    # The script's module may have any name. Its time is that of a call of `exec` from elsewhere,
+    # or more than all imports could account for.
     scripts = {
         function
         for edge in callers[hub].values()
         for function in sorted(run, key=lambda f: abs(run[f] - edge.callees_ns))[:1]
         if abs(run[function] - edge.callees_ns) <= edge.callees_ns / 100
     }
+    imported_ns = sum(edge.total_ns for f, edge in graph.callers[hub].items() if f in importing)
+    scripts |= {function for function, total_ns in run.items() if total_ns > imported_ns}
     for function in run.keys() - scripts:
         module, _, file, _ = functions[function]
         if module != "__main__" and not file.startswith("<string"):
