@@ -141,9 +141,11 @@ def _shares_lost(graph: CallGraph, callees: Edges, chosen: Set[int]) -> dict[int
 
     def weights(function: int) -> Weights:
         for callee, edge in callees[function].items():
-            if callee != function:
-                yield callee, edge.callees_ns
-                yield callee if callee in chosen else ROOT, edge.self_ns
+            if callee in chosen:
+                yield callee, edge[3]
+            elif callee != function:
+                yield callee, max(edge[3] - edge[2], 0)
+                yield ROOT, edge[2]
 
     above = [f for f in reached(chosen, graph.callers.__getitem__) if f not in chosen]
     return _averages(above, chosen, weights)

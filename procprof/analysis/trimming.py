@@ -9,13 +9,14 @@ from procprof.analysis import kinds, stack_filters
 from procprof.analysis.graphs import add_cost, graph_from_pairs, reached
 from procprof.analysis.pair_filters import bridged, nearest_callers
 from procprof.analysis.selecting import Piece, Selected
-from procprof.model.callgraph import NOTHING, ROOT, CallGraph, Cost
+from procprof.model.callgraph import NOTHING, CallGraph, Cost
 from procprof.model.pairing import pairs_from_stacks
 
 # Frames that only pass time on are worth less room than those where it forks or is spent.
 PASSING_WEIGHT = 0.2
 EDGES_PER_NODE = 1.6
 SLIVER = 0.2
+FAINTEST_BRIDGE = 0.05
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def _edges(selected: Selected, nodes: Mapping[int, Cost]) -> list[Edge]:
     for callee, edges in callers.items():
         for caller, cost in edges.items():
             direct = selected.graph.callers[callee].get(caller, NOTHING)
-            if caller in (ROOT, callee):
+            if caller == callee or caller not in nodes:
                 continue
             total_ns = min(cost.total_ns, nodes[caller].total_ns, nodes[callee].total_ns)
             is_bridge = direct is NOTHING or direct.total_ns < total_ns / 2
@@ -131,12 +132,17 @@ def _edges(selected: Selected, nodes: Mapping[int, Cost]) -> list[Edge]:
 def _bridged_callers(piece: Piece, kept: Set[int]) -> dict[int, Mapping[int, Cost]]:
     graph = piece.graph
     present, removed = sorted(kept & graph.nodes.keys()), graph.nodes.keys() - kept
+    if not present:
+        return {}
     if piece.stacks:
         pairs = pairs_from_stacks(stack_filters.hide(piece.stacks, removed))
         exact = graph_from_pairs(pairs, counted=False)
         return {function: exact.callers[function] for function in present}
     starts = {caller for function in present for caller in graph.callers[function]} & removed
-    stand_ins = nearest_callers(graph, starts, removed)
+    # A way through a function this light could not make an edge worth drawing.
+    least_ns = min(graph.nodes[function].total_ns for function in present) * FAINTEST_BRIDGE
+    followed = {function for function in removed if graph.nodes[function][3] >= least_ns}
+    stand_ins = nearest_callers(graph, starts, followed)
     return {function: bridged(graph.callers[function], stand_ins) for function in present}
 
 

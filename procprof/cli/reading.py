@@ -111,7 +111,7 @@ def limit_option(default: int, what: str) -> Callable[[Any], Any]:
 
 def opened(sources: Sequence[str], strict: bool) -> Capture:
     # A profile is very many small objects and no garbage, which the collector would keep walking.
-    gc.set_threshold(1_000_000)
+    gc.set_threshold(20_000_000)
     capture = load(*sources)
     if not sources:
         say(f"Reading {capture.path}")

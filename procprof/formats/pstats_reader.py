@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from operator import add
 from typing import Any
 
 from procprof.errors import DamagedFileError
@@ -61,13 +62,13 @@ def _profile(table: dict[Key, Any], sampled: bool, role: str) -> Profile:
     edges: dict[tuple[int, int], Figures] = {}
     for key, (primitive, calls, self_time, total_time, callers) in table.items():
         callee = places[key]
-        figures = (calls + 0, primitive + 0, self_time + 0.0, total_time + 0.0)
-        _add(totals, callee, figures)
+        figures = (calls, primitive, self_time, total_time)
+        totals[callee] = _plus(totals[callee], figures) if callee in totals else figures
         if callers and type(next(iter(callers.values()))) is not tuple:
             callers = _shared_by_count(callers, figures)
-        for caller, (calls, primitive, self_time, total_time) in callers.items():
-            edge = (calls + 0, primitive + 0, self_time + 0.0, total_time + 0.0)
-            _add(edges, (places[caller], callee), edge)
+        for caller, edge in callers.items():
+            ends = places[caller], callee
+            edges[ends] = _plus(edges[ends], edge) if ends in edges else edge
 
     counts: Counts = "samples" if sampled else "calls"
     if any(figures[0] < 0 for figures in totals.values()):
@@ -98,7 +99,9 @@ class _Places(dict[Key, int]):
 
     def __missing__(self, key: Key) -> int:
         file, line, name = key
-        function = _function(file, self._first_lines.get((file, name), line), name)
+        if self._first_lines:
+            line = self._first_lines.get((file, name), line)
+        function = _function(file, line, name)
         place = self[key] = self.functions.setdefault(function, len(self.functions))
         return place
 
@@ -106,12 +109,12 @@ class _Places(dict[Key, int]):
 @lru_cache(maxsize=65536)
 def _function(file: str, line: int | None, name: str) -> Function:
     """Cached, so that a heap of files shares its functions."""
-    if type(name) is not str or not isinstance(line, int | None):
+    if type(name) is not str or (line is not None and type(line) is not int):
         raise TypeError(name)
     if file in _BUILTIN_FILES:
         name = _ADDRESS.sub("", name)
         return Function(split_builtin(name)[0], name, BUILTIN_FILE, 0)
-    return Function(module_of(file), name, file, max(line or 0, 0))
+    return Function(module_of(file), name, file, line if line and line > 0 else 0)
 
 
 def _first_lines(keys: Iterable[Key]) -> dict[tuple[str, str], int]:
@@ -124,7 +127,7 @@ def _first_lines(keys: Iterable[Key]) -> dict[tuple[str, str], int]:
 
 def _shared_by_count(callers: dict[Key, int], figures: Figures) -> dict[Key, Figures]:
     """`profile` and the sampler keep only a count for each caller."""
-    _, primitive, self_time, total_time = figures
+    _, primitive, self_time, total_time = array("d", figures)
     whole = sum(callers.values()) or 1
     return {
         caller: (
@@ -137,18 +140,16 @@ def _shared_by_count(callers: dict[Key, int], figures: Figures) -> dict[Key, Fig
     }
 
 
-def _add(sums: dict[Any, Figures], key: Any, figures: Figures) -> None:
-    known = sums.setdefault(key, figures)
-    if known is not figures:
-        a, b, c, d = figures
-        sums[key] = (known[0] + a, known[1] + b, known[2] + c, known[3] + d)
+def _plus(known: Figures, more: Figures) -> Figures:
+    a, b, c, d = map(add, array("d", known), array("d", more))
+    return a, b, c, d
 
 
 def _costs(rows: Iterable[Figures]) -> Costs:
     columns: Sequence[Sequence[float]] = list(zip(*rows, strict=True)) or [()] * 4
     return Costs(
         *(
-            array("Q", [0 if figure < 0 else round(figure * unit) for figure in column])
+            array("Q", [0 if figure < 0 else round(figure * unit) for figure in array("d", column)])
             for column, unit in zip(columns, (1, 1, NANOSECONDS, NANOSECONDS), strict=True)
         )
     )

@@ -23,6 +23,10 @@ _OLD_INTERNED, _OLD_REFERENCE, _OLD_FLOAT, _OLD_INT64, _SLICE = b"tRfI:"
 _SHORT_TEXTS, _TEXTS, _SEQUENCES = b"zZ", b"stuaA", b"([<>"
 _CONSTANTS = dict(zip(b"NTF.S", (None, True, False, None, None), strict=True))
 _COMPLEX, _COMPLEX_BYTES = ord("y"), 16
+_REMEMBERED_NUMBERS = (_INT | _REMEMBER, _FLOAT | _REMEMBER)
+_ROW_VALUES = 5
+_CALLER, _FOUR = Struct("<2sBiBiBdBd"), b")\x04"
+_caller = _CALLER.unpack_from
 _int32, _uint32, _int64, _double = (Struct(f"<{code}").unpack_from for code in "iIqd")
 
 
@@ -99,6 +103,9 @@ class _Reader:
                 if code == _REFERENCE:
                     item = remembered[_uint32(data, at + 1)[0]]
                     at += 5
+                elif code in _REMEMBERED_NUMBERS:
+                    item, at = self._scalar(code & ~_REMEMBER, at + 1, depth)
+                    remembered.append(item)
                 else:
                     item, at = self.value(at, depth + 1)
                 # Tuples of shared tuples can take exponential time to hash.
@@ -108,16 +115,39 @@ class _Reader:
         return tuple(items), at
 
     def _dict(self, at: int, depth: int) -> tuple[dict[Any, Any], int]:
-        entries = {}
-        while self._data[at] != _END:
-            self._spend(2)
-            key, at = self.value(at, depth + 1)
+        """Most of a file is callers: a key seen before, and two counts with two times."""
+        data, remembered, entries = self._data, self._remembered, {}
+        last_row, rows = len(data) - _CALLER.size, 0
+        while (code := data[at]) != _END:
+            rows += 1
+            if _ROW_VALUES * rows > self._values_left:
+                break
+            if code == _REFERENCE:
+                key, at = remembered[_uint32(data, at + 1)[0]], at + 5
+            else:
+                key, at = self.value(at, depth + 1)
             if type(key) is not tuple or not key or type(key[0]) is not str:
                 raise ValueError
+            value = None
+            if at <= last_row:
+                head, first, calls, second, primitive, third, own, fourth, total = _caller(data, at)
+                if (
+                    head == _FOUR
+                    and third == fourth == _FLOAT
+                    and first in b"ir"
+                    and second in b"ir"
+                ):
+                    calls = calls if first == _INT else remembered[calls]
+                    primitive = primitive if second == _INT else remembered[primitive]
+                    if type(calls) is type(primitive) is int:
+                        value, at = (calls, primitive, own, total), at + _CALLER.size
+            if value is None:
+                value, at = self.value(at, depth + 1)
             try:
-                entries[key], at = self.value(at, depth + 1)
+                entries[key] = value
             except TypeError:
                 raise ValueError from None
+        self._spend(_ROW_VALUES * rows)
         return entries, at + 1
 
     def _scalar(self, kind: int, at: int, depth: int) -> tuple[Any, int]:
