@@ -51,7 +51,7 @@ def main() -> None:
     verdict = "met" if high < TARGET else "missed" if low > TARGET else "unresolved by the noise"
     print(f"ratio {mean:.3f}, 95% interval {low:.3f} to {high:.3f}: under {TARGET} is {verdict}")
 
-    per_task, per_second = _stream_cost(), _probe_cost()
+    per_task, per_second = statistics.median(_stream_cost() for _ in range(15)), _probe_cost()
     added = per_task + per_second * statistics.median(spans) / TASKS
     print(
         f"timed alone: {per_task * 1e6:.1f} µs per task and {per_second * 1e3:.2f} ms per second, "
@@ -59,15 +59,18 @@ def main() -> None:
     )
 
 
-def _stream_cost(tasks: int = 50_000) -> float:
+def _stream_cost(tasks: int = TASKS) -> float:
     stream = TaskStream("benchmark", keep_intervals=True)
     stream.deliver = [].append
     listener = TaskListener(stream, SimpleNamespace(stream_handlers={"task-erred": None}))
-    before = time.thread_time()
-    for number in range(tasks):
+    messages = []
+    for _ in range(tasks):
         now = time.time()
         details = {"worker": "w", "thread": 1, "stimulus_id": f"task-finished-{now}"}
         details["startstops"] = [{"action": "compute", "start": now, "stop": now + 0.001}]
+        messages.append(details)
+    before = time.thread_time()
+    for number, details in enumerate(messages):
         listener.transition(("abs-1", number), "processing", "memory", **details)
     stream.drain()
     return (time.thread_time() - before) / tasks

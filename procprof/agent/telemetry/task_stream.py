@@ -91,7 +91,8 @@ class TaskStream:
         rows = []
         for key, outcome, worker, thread, intervals, stimulus in tasks:
             times = []
-            for interval in _last_attempt(intervals):
+            is_plain = len(intervals) == 1 and intervals[0]["action"] == "compute"
+            for interval in intervals if is_plain else _last_attempt(intervals):
                 start, stop = interval["start"], interval["stop"]
                 times += [
                     ACTIONS.index(interval["action"]),
