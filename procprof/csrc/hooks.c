@@ -148,7 +148,8 @@ static PyObject *evaluate(PyThreadState *state, _PyInterpreterFrame *frame, int 
         return _PyEval_EvalFrameDefault(state, frame, thrown);
     }
 
-    /* As with the other hooks, a debugger's or coverage tool's callbacks are not the job's calls. */
+    /* As with the other hooks, a debugger's or coverage tool's callbacks are not the job's calls.
+     */
     if (RARELY(state->tracing))
         return _PyEval_EvalFrameDefault(state, frame, thrown);
 

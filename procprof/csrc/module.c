@@ -1,4 +1,5 @@
-/* procprof._trace: start, stop, and hand the trees to Python. _trace.pyi describes each function. */
+/* procprof._trace: start, stop, and hand the trees to Python. _trace.pyi describes each function.
+ */
 #include "tracer.h"
 
 /* The engine may come from another release, sent as source. Both must have the same number. */
@@ -85,7 +86,8 @@ static PyObject *export_tree(Thread *thread, double ns_per_tick)
             node->ticks = node->counts[CALLED] = node->counts[RESUMED] = 0;
             PyList_SET_ITEM(whats, position, Py_NewRef(node->what));
         }
-        tree = PyTuple_Pack(4, thread->ident, thread->object ? thread->object : Py_None, whats, figures);
+        tree = PyTuple_Pack(4, thread->ident, thread->object ? thread->object : Py_None, whats,
+                            figures);
     }
     Py_XDECREF(whats);
     Py_XDECREF(figures);

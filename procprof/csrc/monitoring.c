@@ -77,8 +77,8 @@ static int add_callback(PyObject *module, const char *name, vectorcallfunc funct
 int add_hooks(PyObject *module)
 {
     if (PyType_Ready(&callback_type) || add_callback(module, "on_start", on_start) ||
-        add_callback(module, "on_resume", on_resume) || add_callback(module, "on_leave", on_leave) ||
-        add_callback(module, "on_call", on_call) ||
+        add_callback(module, "on_resume", on_resume) ||
+        add_callback(module, "on_leave", on_leave) || add_callback(module, "on_call", on_call) ||
         add_callback(module, "on_builtin_return", on_builtin_return))
         return -1;
     return 0;

@@ -27,7 +27,8 @@ bool grow_calls(Thread *thread)
     return reserve_calls(thread, 2 * (size_t)(thread->last - thread->calls + 1));
 }
 
-/* threading lists a new thread only after its first few calls, so this is tried at each new path. */
+/* threading lists a new thread only after its first few calls, so this is tried at each new path.
+ */
 void identify(Thread *thread)
 {
     if (!thread->object)

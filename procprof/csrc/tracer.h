@@ -120,7 +120,8 @@ static inline int64_t read_ticks(void)
 static inline Thread *this_thread(PyThreadState *state, bool entering)
 {
     Thread *thread = tracer.current;
-    return RARELY(!thread || thread->state_id != state->id) ? switch_thread(state, entering) : thread;
+    return RARELY(!thread || thread->state_id != state->id) ? switch_thread(state, entering)
+                                                            : thread;
 }
 
 static inline void book_time(Thread *thread)

@@ -7,7 +7,8 @@ static const char past_the_limit;
 
 static bool same_text(PyObject *a, PyObject *b)
 {
-    return a == b || (PyUnicode_GET_LENGTH(a) == PyUnicode_GET_LENGTH(b) && !PyUnicode_Compare(a, b));
+    return a == b ||
+           (PyUnicode_GET_LENGTH(a) == PyUnicode_GET_LENGTH(b) && !PyUnicode_Compare(a, b));
 }
 
 static bool starts_with(PyObject *text, const char *start)
@@ -146,7 +147,8 @@ static void follow_copy(Node *node, PyObject *code)
 static Node *earlier_turn(Node *caller, const void *key, PyObject *what)
 {
     for (Node *node = caller; node->parent; node = node->parent)
-        if (same_function(node, key, what) && same_function(node->parent, caller->key, caller->what))
+        if (same_function(node, key, what) &&
+            same_function(node->parent, caller->key, caller->what))
             return node;
     return NULL;
 }
