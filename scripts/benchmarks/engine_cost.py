@@ -22,7 +22,7 @@ from scripts.benchmarks.measure import interleave
 
 ROUNDS = int(os.environ.get("ROUNDS", "30"))
 ONLY = os.environ.get("ONLY", "")
-TASKS = 1000
+TASKS = 500
 SAMPLERS = ("none", "sample", "Dask's own", "py-spy", "pyinstrument")
 YARDSTICK = "plain cProfile"
 

@@ -89,7 +89,8 @@ def py_spy_weights(folded: str) -> Counter[str]:
     weights = Counter[str]()
     for line in folded.splitlines():
         stack, _, count = line.rpartition(" ")
-        weights.update({frame.partition(" ")[0]: int(count) for frame in stack.split(";")})
+        names = (frame.partition(" ")[0].rpartition(".")[2] for frame in stack.split(";"))
+        weights.update(dict.fromkeys(names, int(count)))
     return weights
 
 
