@@ -60,7 +60,13 @@ strict_option = click.option(
 )
 engine_options = _together(
     output_option,
-    click.option("--engine", type=click.Choice(ENGINES), default="cprofile", show_default=True),
+    click.option(
+        "--engine",
+        type=click.Choice(ENGINES),
+        default="cprofile",
+        show_default=True,
+        help="The profiler.",
+    ),
     click.option(
         "--rate",
         type=click.FloatRange(0, MAX_RATE, min_open=True),
