@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from procprof.analysis.redaction.settings import WITHHELD
@@ -23,6 +23,7 @@ from procprof.render.words import command_line, count, duration, plural
 MOST_CHARACTERS = 55_000
 ROWS = 15
 FINDINGS = 3
+BESIDE_THE_POINT = re.compile(r"Larger name: [^.]*\. ?|: repeat --before[^.]*|.*--limit 0.*")
 NAME_COLUMNS = ("function", "module")
 PACKAGES = {"python": "Python", "dask": "dask", "distributed": "distributed"}
 
@@ -101,12 +102,11 @@ def _changes(issue: Issue, rows: int) -> str:
     blocks = ["## What changed"]
     for diff in issue.diffs:
         title = diff.notes.title.removesuffix(", before and after")
-        blocks.append(f"**{md.prose(title)}.** {md.prose(diff.notes.remarks[0])}")
-        grid = _grid(diff, min(rows, 10))
+        blocks.append(f"**{md.prose(_capitalised(title))}.** {md.prose(diff.notes.remarks[0])}")
+        grid = _grid(diff, min(rows, 8))
         is_first = diff is issue.diffs[0]
         blocks.append(grid if is_first else md.collapsed("Largest changes", grid))
-    notes = issue.diffs[0].notes
-    blocks.append(_remarks([r for r in notes.remarks[1:] if not r.startswith("Showing")]))
+    blocks.append(_remarks(issue.diffs[0].notes.remarks[1:]))
     return md.paragraphs(*blocks, *(_figure(f) for f in issue.figures if f.is_diff))
 
 
@@ -132,7 +132,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
         yield "Workers", text + (f", on {plural(hosts, 'host')}" if hosts else "")
     others = Counter(process.role for process in manifest.processes if process.role != "worker")
     if others:
-        listed = (role if n == 1 else f"{role} ×{n:,}" for role, n in others.items())
+        listed = (plural(n, role).replace("nannys", "nannies") for role, n in others.items())
         yield "Other processes" if workers else "Processes", ", ".join(listed)
     if usage:
         yield "CPU time", duration(usage.cpu_seconds * NANOSECONDS)
@@ -208,7 +208,9 @@ def _hotspots(role: Role, most: int) -> str:
         table.rows, table.details, role.hotspots.data["findings"], strict=True
     ):
         evidence = [f"{line.rstrip('.')}." for line in details if line != data["command"]]
-        lines = filter(None, [md.prose(row[-1]), _remarks(evidence)])
+        functions = filter(None, [data, data["caller"], data.get("inside")])
+        names = {function[field] for function in functions for field in ("name", "module")}
+        lines = filter(None, [md.prose(row[-1], names), _remarks(evidence, names)])
         findings.append(f"{len(findings) + 1}. {'<br>'.join(lines)}")
     return md.paragraphs(
         f"### {md.prose(_capitalised(notes.title) + many)}",
@@ -217,7 +219,7 @@ def _hotspots(role: Role, most: int) -> str:
         md.collapsed(
             f"Top functions of the {view.role}",
             _grid(top, ROWS if most == FINDINGS else most),
-            _remarks([r for r in top.notes.remarks[1:] if not r.startswith("Showing")]),
+            _remarks(top.notes.remarks[1:]),
         )
         if top.rows
         else "",
@@ -225,16 +227,19 @@ def _hotspots(role: Role, most: int) -> str:
 
 
 def _grid(table: Table, most: int) -> str:
-    """Names come first here: unlike a terminal, a page can wrap them."""
+    """Names come first here, each above its module, since an issue is narrow."""
     rows, header = table.rows[:most], table.header
-    used = [column for column in range(len(header)) if any(row[column] for row in rows)]
-    used.sort(key=lambda column: header[column] not in NAME_COLUMNS)
+    name, module = map(header.index, NAME_COLUMNS)
+    used = [n for n in range(len(header)) if n not in (name, module) and any(r[n] for r in rows)]
     cells = [
-        [md.code(row[n]) if header[n] in NAME_COLUMNS else _figure_cell(row[n]) for n in used]
+        [
+            f"{md.code(row[name])}<br>{md.small(md.code(row[module]))}",
+            *(_figure_cell(row[n]) for n in used),
+        ]
         for row in rows
     ]
-    align = "".join(table.align[column] for column in used)
-    return md.table([header[column] for column in used], align, cells) if rows else ""
+    align = "<" + "".join(table.align[n] for n in used)
+    return md.table([header[name], *(header[n] for n in used)], align, cells) if rows else ""
 
 
 def _figure_cell(text: str) -> str:
@@ -244,11 +249,10 @@ def _figure_cell(text: str) -> str:
 def _sketch(drawing: Drawing | None, heading: str) -> str:
     if drawing is None or not drawing.boxes:
         return ""
-    bare = replace(drawing, notes=Notes(drawing.notes.title))
+    boxes = [replace(box, figures=box.figures[:1]) for box in drawing.boxes]
+    bare = Drawing(Notes(f"{drawing.notes.title}: total time"), boxes, drawing.arrows)
     diagram = md.fenced(mermaid_source(bare), "mermaid")
-    # Mermaid has one size of type.
-    remarks = [re.sub(r"Larger name: [^.]*\. ?", "", text) for text in drawing.notes.remarks]
-    return md.paragraphs(heading, diagram, _remarks(remarks))
+    return md.paragraphs(heading, diagram, _remarks(drawing.notes.remarks))
 
 
 def _figure(figure: Figure) -> str:
@@ -272,8 +276,10 @@ def _closing(issue: Issue, remark: str = "") -> str:
     )
 
 
-def _remarks(remarks: Sequence[str]) -> str:
-    return md.small(" ".join(map(md.prose, remarks)))
+def _remarks(remarks: Sequence[str], names: Collection[str] = ()) -> str:
+    """Without what holds only for the full pictures, or for the options of other commands."""
+    kept = filter(None, (BESIDE_THE_POINT.sub("", remark) for remark in remarks))
+    return md.small(" ".join(md.prose(remark, names) for remark in kept))
 
 
 def _some(items: Sequence[str], most: int) -> list[str]:

@@ -4,7 +4,7 @@ GitHub finds mentions, issue numbers and emoji after it has undone escapes. Only
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from procprof.render.words import printable, shortened
 
@@ -28,16 +28,16 @@ def code(text: str) -> str:
     return f"{fence}{padding}{text}{padding}{fence}"
 
 
-def prose(text: str) -> str:
-    """Any word that is not an ordinary word or figure is set as code."""
+def prose(text: str, names: Collection[str] = ()) -> str:
+    """Names are set as code, and so is anything else that is not an ordinary word or figure."""
     words = shortened(printable(text), LONGEST_PROSE).split()
-    return _STARTS_BLOCK.sub(r"\1\\", " ".join(map(_word, words)))
+    return _STARTS_BLOCK.sub(r"\1\\", " ".join(_word(word, names) for word in words))
 
 
-def _word(word: str) -> str:
+def _word(word: str, names: Collection[str]) -> str:
     parts = _WORD.fullmatch(word)
     opening, core, closing = parts.groups() if parts else ("", word, "")
-    if _PLAIN.fullmatch(core):
+    if _PLAIN.fullmatch(core) and core not in names:
         return word.replace("~", r"\~")
     return f"{opening}{code(core)}{closing}" if core else code(word)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from procprof.analysis.redaction.text import REMOVED, without_places
+from procprof.analysis.redaction.text import REMOVED, users_in, without_places
 from procprof.model.profile import BUILTIN_FILE, Function
 
 # `formats.module_names` takes this for an import root, so pstats files keep their modules.
@@ -42,10 +42,7 @@ class FunctionCleaner:
 
     def _public(self, function: Function) -> Function:
         module, name, file, line = function
-        is_installed = (
-            file == BUILTIN_FILE or file.startswith("<frozen ") or _INSTALLED.search(file)
-        )
-        without_names = (lambda text: text) if is_installed else self._without_names
+        without_names = str if _is_library(function) else self._without_names
         module = without_names(_generated(module) if module.startswith("<") else _module(module))
         if file == BUILTIN_FILE:
             return Function(module, _builtin(name), file, line)
@@ -54,6 +51,14 @@ class FunctionCleaner:
             name = "<command>"
         file = without_names(_generated(file)) if file.startswith("<") else _file(module, file)
         return Function(module, without_places(name), file, line)
+
+
+def _is_library(function: Function) -> bool:
+    """Its module stays as it is, even if a user or a host happens to be called the same."""
+    if function.file == BUILTIN_FILE or function.file.startswith("<frozen "):
+        return True
+    inner_path = f"/{function.module.replace('.', '/')}/"
+    return bool(_INSTALLED.search(function.file)) and not users_in([inner_path])
 
 
 def _module(module: str) -> str:

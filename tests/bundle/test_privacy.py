@@ -1,0 +1,236 @@
+"""Nothing private is in any byte of a bundle."""
+
+import marshal
+import socket
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import procprof
+from procprof.agent.engines.sample import FALLBACK
+from procprof.agent.engines.trace import DEEP_RECURSION
+from procprof.agent.telemetry.local_tasks import CHILDREN_UNSEEN
+from procprof.analysis.kinds import import_system, waits
+from procprof.analysis.redaction.functions import FunctionCleaner
+from procprof.analysis.redaction.settings import WITHHELD, harmless_settings
+from procprof.analysis.redaction.text import name_remover, without_places
+from procprof.api.bundle.copying import copy_of
+from procprof.formats.module_names import module_of
+from procprof.model.profile import Function
+from procprof.record.writer import NOT_YET
+from tests.bundle.inspecting import contents, found_in, role_totals
+from tests.reading.builders import POLL, function, profile, write_capture
+from tests.support.cluster import Cluster, end_capture
+from tests.support.commands import SAMPLES, needs_samples
+from tests.support.commands import procprof as run
+
+JOB = """
+import threading
+from distributed.metrics import context_meter
+
+def crunch(number):
+    helper = threading.Thread(target=sum, args=[range(10)], name="zqthread")
+    helper.start()
+    helper.join()
+    context_meter.digest_metric("/mnt/zqmetric/file", 1, "bytes")
+    return sum(range(100_000)) + len("zqsource")
+"""
+NEVER_RECORDED = ["zqenviron", "zqargument", "zqpassword", "zqtoken", "zqkey", "zqsource"]
+RECORDED = ["zquser", "zqinstall", "zqhost", "zqworker", "zqthread", "zqmetric", "zqsetting"]
+RECORDED += ["zqscratch", "zqbucket", "zqcredential", "127.0.0.1", sys.prefix, "site-packages"]
+
+
+def test_markers_planted_in_a_real_cluster_are_nowhere_in_its_bundle(tmp_path, monkeypatch):
+    home = tmp_path / "home" / "zquser"
+    library = home / "zqinstall"
+    library.mkdir(parents=True)
+    (library / "planted_job.py").write_text(JOB)
+    (library / "sitecustomize.py").write_text(
+        "import socket\nsocket.gethostname = lambda: 'zqhost.example'"
+    )
+    monkeypatch.syspath_prepend(library)
+    from planted_job import crunch
+
+    env = {
+        "PYTHONPATH": str(library),
+        "API_SECRET": "zqenviron",
+        "DASK_ZQSETTING__TOKEN": "zqtoken",
+        "DASK_TEMPORARY_DIRECTORY": str(tmp_path / "zqscratch"),
+        "DASK_DISTRIBUTED__DASHBOARD__LINK": "https://me:zqpassword@zqhost.example/status",
+        "DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING": "False",
+    }
+    capture = home / "zqcapture"
+    with Cluster(home, 0, env=env, worker_args=["--resources", "zqargument=1"]) as cluster:
+        for name in ("zqworker-a", "zqworker-b"):
+            cluster.add_worker("--name", name, wait=False)
+        cluster.wait_for_workers(2)
+        recorder = cluster.start_capture(capture)
+        keys = [f"crunch-{number}zqkey" for number in range(20)]
+        keys += ["s3://me:zqcredential@zqbucket/part", "report_of_zquser"]
+        cluster.client.gather(cluster.client.map(crunch, range(len(keys)), key=keys))
+        end_capture(recorder)
+
+    markers = NEVER_RECORDED + RECORDED
+    before = contents(capture)
+    assert set(found_in(capture, markers)) == set(RECORDED)
+    printed = run("bundle", capture, "-o", tmp_path / "out", "--process", "zqworker-a").stdout
+    own_host = [name for name in [socket.gethostname()] if len(name) > 7 and name != "localhost"]
+    assert found_in(tmp_path / "out", [*markers, "zqcapture", str(tmp_path), *own_host]) == {}
+    assert contents(capture) == before
+
+    copy = procprof.load(tmp_path / "out" / "profile.zip")
+    assert role_totals(copy) == role_totals(procprof.load(capture))
+    (entry,) = copy.top(prefix="crunch", focus="crunch", sort="total", limit=1).to_dict()[
+        "functions"
+    ]
+    assert (entry["module"], entry["file"], entry["calls"]) == (
+        "planted_job",
+        ".../planted_job.py",
+        20,
+    )
+    info = copy.info().to_dict()
+    assert [p["name"] for p in info["processes"]] == ["scheduler", "worker-0", "worker-1"]
+    assert info["settings"]["distributed.scheduler.work-stealing"] == "False"
+    assert "temporary-directory" in printed
+    assert "function, module and task prefix names" in printed
+
+
+@pytest.fixture
+def telltale(tmp_path):
+    details = {"host": "zqhost", "addresses": ("tls://10.1.2.3:99",), "name": "tls://10.1.2.3:99"}
+    details |= {"id": "zqhost:1:2", "versions": {"dask": "2025.1.0+zqbuilder", "zqlib": "1"}}
+    own = profile({"main;work": 1}, "worker")
+    files = [f._replace(file=rf"C:\Users\Zq Person\env\{f.module}.py") for f in own.functions]
+    lost = {"reason": "it is already being profiled by zqowner@zqlaptop (pid 77)"}
+    return write_capture(
+        tmp_path / "zqfolder",
+        {"zqkey": replace(own, functions=files), "zqlost": None},
+        details={"zqkey": details, "zqlost": lost},
+        settings={"scheduler-address": "tcp://zqscheduler:1", "array.backend": "zqbackend"},
+        warnings=("procprof's agent failed to follow a task: KeyError('zqerror') (worker-0)",),
+    )
+
+
+TELLTALES = ["zqhost", "10.1.2.3", "zqbuilder", "zqlib", "Zq Person", "zqowner", "zqlaptop"]
+TELLTALES += ["zqkey", "zqlost", "zqscheduler", "zqbackend", "zqerror"]
+
+
+def test_the_baseline_is_redacted_too(telltale, recorded, tmp_path):
+    bundle = procprof.load(recorded).bundle(tmp_path / "out", baseline=telltale)
+    assert found_in(bundle.path, [*TELLTALES, "zqfolder"]) == {}
+    assert "Baseline: Partial capture: worker-1 is lost" in bundle.issue.read_text()
+    assert any("failed to follow a task: KeyError … (worker-0)" in w for w in bundle.warnings)
+
+
+def test_no_redact_keeps_everything_and_says_so(telltale, tmp_path):
+    result = run("bundle", telltale, "-o", tmp_path / "out", "--no-redact")
+    assert set(found_in(tmp_path / "out", TELLTALES)) == set(TELLTALES)
+    assert "Nothing was redacted" in result.stderr
+    assert "Removed" not in result.stdout
+    kept = procprof.load(tmp_path / "out" / "profile.zip").source.manifest
+    assert kept == procprof.load(telltale).source.manifest
+
+
+def test_procprofs_own_messages_stay_whole(tmp_path):
+    messages = (FALLBACK, DEEP_RECURSION, f"{CHILDREN_UNSEEN} (worker-0, client and 3 more)")
+    messages += (NOT_YET, "it did not answer within 2.5 s")
+    messages += ("The task stream lacks 1,234 task(s) that ended but were not saved",)
+    path = write_capture(tmp_path / "c", {"scheduler": profile({"a": 1})}, warnings=messages)
+    assert copy_of(procprof.load(path).source, "", True).source.manifest.warnings == messages
+
+
+def test_pstats_files_lose_their_paths_names_reprs_and_source(tmp_path):
+    keys = [
+        ("/home/zqann/one/job.py", 1, "work"),
+        ("/home/zqann/two/job.py", 1, "work"),
+        ("/home/zqann/__init__.py", 1, "<module>"),
+        (r"D:\Lib\Users\zqann\job.py", 1, "work"),
+        (r"\\zqserver\share\Users\zqbob\Lib\site-packages\pkg\mod.py", 3, "f"),
+        ("https://me:zqpassword@example.org/remote.py?token=zqtoken", 1, "g"),
+        ("<doctest /srv/zqproject/notes.txt[0]>", 1, "<module>"),
+        ("<lambda x: x + zqcode>", 1, "<lambda>"),
+        ("profile", 0, "run(password='zqcommand')"),
+        ("~", 0, "<Connection to zqdatabase at 0x7f00>"),
+    ]
+    folder = tmp_path / "zqfolder"
+    folder.mkdir()
+    table = {key: (1, 1, 1.0, 1.0, {}) for key in keys}
+    (folder / "worker-zqnode.pstat").write_bytes(marshal.dumps(table))
+    (folder / "zqbroken.pstat").write_bytes(b"")
+    bundle = procprof.load(folder).bundle(tmp_path / "out")
+    markers = "ann server bob password token project code command database folder node broken"
+    assert found_in(bundle.path, [f"zq{marker}" for marker in markers.split()]) == {}
+    functions = procprof.load(bundle.archive).top(limit=0).to_dict()["functions"]
+    assert [entry["self_seconds"] for entry in functions] == [1.0] * len(keys)
+    assert "1 file that could not be read" in bundle.issue.read_text()
+
+
+@needs_samples
+def test_windows_paths_leave_only_the_module(tmp_path):
+    bundle = procprof.load(SAMPLES / "awkward" / "windows-paths.pstat").bundle(tmp_path / "out")
+    assert found_in(bundle.path, ["Some User", "Miniconda3", "C:\\"]) == {}
+    leaf = procprof.load(bundle.archive).top(focus="leaf").to_dict()["functions"][0]
+    assert (leaf["module"], leaf["calls"]) == ("démo.job", 600)
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("read_/home/ann/my data.csv", "read_…"),
+        (r"load-C:\Users\Ann Lee\x", "load-…"),
+        (r"\\server\share", "…"),
+        ("~ann/x", "…"),
+        ("get postgres://ann:secret@db/x", "get …"),
+        ("ann:secret@db.example", "…"),
+        ("ping_10.0.0.7:8786", "ping_…"),
+        ("ip-10-0-0-7", "ip-…"),
+        ("at [2001:db8::7]", "at […]"),
+        ("shuffle-split", "shuffle-split"),
+        ("offload/executor", "offload/executor"),
+        ("</b> [red]x[/red] @someone a::b", "</b> [red]x[/red] @someone a::b"),
+    ],
+)
+def test_places_are_cut_out_of_names(text, left):
+    assert without_places(text) == left
+
+
+def test_only_known_settings_with_plain_values_stay():
+    harmless = {"array.chunk-size": "64 MiB", "distributed.scheduler.worker-ttl": "5 minutes"}
+    harmless |= {"distributed.scheduler.worker-saturation": "inf", "scheduler": "threads"}
+    others = {"coiled.token": "1", "array.backend": "hunter2", "num-workers": "10.0.0.1"}
+    kept = harmless_settings(harmless | others)
+    assert kept == harmless | {WITHHELD: "3"}
+    assert harmless_settings(kept) == kept
+
+
+FILES = ["/home/ann/a/job.py", "/home/ann/b/job.py", "/home/ann/ann.py", "<string>", "<string 2>"]
+FILES += ["<string 3>", "/x/site-packages/p/__init__.py", "<frozen importlib._bootstrap>"]
+FUNCTIONS = st.one_of(
+    st.builds(
+        lambda file, name: Function(module_of(file), name, file, 1),
+        st.sampled_from(FILES) | st.text("a/\\.<> :@", min_size=1, max_size=8),
+        st.sampled_from(["f", "/a/b/c", "/a/b/d"]),
+    ),
+    st.sampled_from([POLL, "~<built-in method time.sleep>", "~sleep", "~a b", "~a c"]).map(
+        function
+    ),
+    st.integers(0, 3).map(lambda n: function(f"~<built-in method new of type object at 0x{n}>")),
+)
+
+
+@given(st.lists(FUNCTIONS, unique=True, max_size=20))
+def test_distinct_functions_stay_distinct_and_of_their_kind(functions):
+    cleaned = FunctionCleaner(name_remover(["ann"])).clean(functions)
+    assert len(set(cleaned)) == len(functions)
+    assert (waits(cleaned), import_system(cleaned)) == (waits(functions), import_system(functions))
+    assert "ann" not in repr(cleaned)
+
+
+def test_a_redacted_path_still_gives_its_module():
+    for path in ("/e/lib/python3.12/asyncio/events.py", str(Path(pytest.__file__))):
+        (cleaned,) = FunctionCleaner(str).clean([Function(module_of(path), "f", path, 1)])
+        assert module_of(cleaned.file) == module_of(path)
