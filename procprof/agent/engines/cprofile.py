@@ -19,6 +19,7 @@ from ..threads import Label, Threads, current_thread_name, is_own_thread
 from . import Options
 from .collecting import without_collections
 from .own_calls import remove_own_calls
+from .stray_returns import mend_totals
 from .path_tree import ThreadLabels
 
 # A profiler keeps every code object that it has seen, and each task may unpickle its own.
@@ -179,12 +180,18 @@ class CProfileEngine:
             key: builtin(code) if isinstance(code, str) else self._names.of(code)
             for key, code in codes.items()
         }
-        totals, edges = parts.setdefault((self._label(seat), prefix), ({}, {}))
+        totals: Totals = {}
+        edges: Edges = {}
         for entry in entries:
             caller = functions[id(entry.code)]
             _add(totals, caller, entry)
             for call in entry.calls or ():
                 _add(edges, (caller, functions[id(call.code)]), call)
+        if sys.version_info[:2] == (3, 11):
+            mend_totals(totals, edges)
+        booked = parts.setdefault((self._label(seat), prefix), ({}, {}))
+        _add_rows(booked[0], totals)
+        _add_rows(booked[1], edges)
 
     def _label(self, seat: _Seat) -> Label:
         return self._labels.bounded(self._threads.label(seat.ident, seat.name))
@@ -197,3 +204,8 @@ def _add(table: dict[Any, list[int]], key: Any, entry: Any) -> None:
         row[1] += entry.callcount - entry.reccallcount
         row[2] += max(0, round(entry.inlinetime * 1e9))
         row[3] += max(0, round(entry.totaltime * 1e9))
+
+
+def _add_rows(sums: dict[Any, list[int]], rows: dict[Any, list[int]]) -> None:
+    for key, row in rows.items():
+        sums[key] = list(map(int.__add__, sums[key], row)) if key in sums else row

@@ -46,6 +46,17 @@ def remove_own_calls(totals: Totals, edges: Edges) -> None:
             del edges[caller, callee]
 
 
+def reached(
+    starts: set[Function], callees: dict[Function, list[Function]], barred: set[Function]
+) -> set[Function]:
+    found, pending = set(starts), list(starts)
+    while pending:
+        new = set(callees[pending.pop()]) - found - barred
+        found |= new
+        pending += new
+    return found
+
+
 def _reached_only_from(
     own: set[Function],
     totals: Totals,
@@ -53,20 +64,13 @@ def _reached_only_from(
     callers: dict[Function, list[Function]],
     callees: dict[Function, list[Function]],
 ) -> set[Function]:
-    def reached(starts: set[Function], barred: set[Function]) -> set[Function]:
-        found, pending = set(starts), list(starts)
-        while pending:
-            new = set(callees[pending.pop()]) - found - barred
-            found |= new
-            pending += new
-        return found
-
     def is_called_by_the_job(function: Function) -> bool:
         ours = sum(edges[c, function][CALLS] for c in callers[function] if c in candidates)
         return function in totals and totals[function][CALLS] > ours
 
-    candidates = reached(own, barred=set())
-    return candidates - reached(set(filter(is_called_by_the_job, candidates - own)), barred=own)
+    candidates = reached(own, callees, barred=set())
+    shared = set(filter(is_called_by_the_job, candidates - own))
+    return candidates - reached(shared, callees, barred=own)
 
 
 def _shorten_callers(
