@@ -19,8 +19,8 @@ from ..threads import Label, Threads, current_thread_name, is_own_thread
 from . import Options
 from .collecting import without_collections
 from .own_calls import remove_own_calls
-from .stray_returns import mend_totals
 from .path_tree import ThreadLabels
+from .stray_returns import mend_totals
 
 # A profiler keeps every code object that it has seen, and each task may unpickle its own.
 TASKS_PER_PROFILER = 200
