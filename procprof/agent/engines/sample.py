@@ -123,15 +123,20 @@ class SampleEngine:
         if holder is not None:
             self._read_clocks()
         wall_ns = slots * self._slot_ns
+        all_used_ns = sum(watch.used_ns for watch in watches.values())
         for ident, watch in watches.items():
             if is_own_thread(watch.name):
                 continue
             frame = frames[ident]
-            # Whatever else it was doing, a thread used this much in the slots that were missed.
-            computing_ns = max(0, watch.used_ns - self._slot_ns) if slots > 1 else 0
-            if watch.used_ns and (ident == holder or self._sites.computing(watch, frame)):
-                # A call can hold the GIL while it sleeps, as well as while it waits for a core.
-                computing_ns = min(wall_ns, MOST_THREADS_PER_CORE * watch.used_ns + self._slot_ns)
+            # The slots that were missed are shared among the threads that surely ran in them.
+            since_ns = watch.used_ns if ident == holder else max(0, watch.used_ns - self._slot_ns)
+            computing_ns = (wall_ns - self._slot_ns) * since_ns // max(1, all_used_ns)
+            if watch.used_ns and ident == holder:
+                computing_ns += self._slot_ns
+            elif watch.used_ns and self._sites.computing(watch, frame):
+                computing_ns = wall_ns
+            # A call can hold the GIL while it sleeps, as well as while it waits for a core.
+            computing_ns = min(computing_ns, MOST_THREADS_PER_CORE * watch.used_ns + self._slot_ns)
             place = None
             if ident in self._glances:
                 place = self._glances[ident]

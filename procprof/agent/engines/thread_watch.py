@@ -36,20 +36,18 @@ class Sites:
         self._asked = 0
 
     def computing(self, watch: ThreadWatch, frame: FrameType) -> bool:
-        if watch.on_core:
-            return True
         site = (frame.f_code.co_filename, frame.f_code.co_firstlineno, frame.f_lasti)
         evidence = self._evidence.get(site, 0)
         self._asked += 1
         sure = abs(evidence) == SURE and self._asked % ASKS_PER_DOUBT != 0
-        if (sure and evidence < 0) or not self._is_runnable(watch):
+        if not watch.on_core and ((sure and evidence < 0) or not self._is_runnable(watch)):
             return False
         if not sure:
             evidence = max(-SURE, min(evidence + self._lend_core(watch), SURE))
             if len(self._evidence) >= MAX_SITES:
                 self._evidence.clear()
             self._evidence[site] = evidence
-        return evidence > 0
+        return watch.on_core or evidence > 0
 
     def _lend_core(self, watch: ThreadWatch) -> int:
         """1 if the thread goes on computing, -1 if it falls asleep, 0 if it gets no turn."""
