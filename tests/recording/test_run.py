@@ -187,3 +187,20 @@ def test_a_missing_script_or_module_is_one_line(tmp_path):
     assert "nothing.py" in refusal("run", "nothing.py", cwd=tmp_path)
     assert "nothing" in refusal("run", "-m", "nothing", cwd=tmp_path)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_ctrl_c_at_a_terminal_reaches_the_workers_too_and_loses_nothing(tmp_path, out):
+    script = f"""
+        import distributed, workloads
+        if __name__ == "__main__":
+            client = distributed.Client({LOCAL})
+            client.gather(client.map(workloads.left, range(4)))
+            workloads.wait_for_file("never")
+    """
+    command = [*PROCPROF, "run", "-o", out, write(tmp_path, script)]
+    with subprocess.Popen(command, cwd=tmp_path, env=ENV, start_new_session=True) as process:
+        wait_until((tmp_path / "never.waiting").exists, 120)
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(90) == -signal.SIGINT
+    assert calls(out, "worker", "leaf") == 4 * LEFT_CALLS
+    assert read_manifest(out)["state"] == "complete"
