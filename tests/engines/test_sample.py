@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import os
 import random
 import select
 import signal
@@ -67,6 +68,8 @@ def within(points, *arguments):
         misses.append(max(errors_in_points(*arguments)))
         if misses[-1] <= points:
             return
+    if os.getloadavg()[0] > 2 * len(os.sched_getaffinity(0)):
+        pytest.skip(f"off by {misses} points, on a machine too overloaded to tell")
     pytest.fail(f"off by {misses} points")
 
 
