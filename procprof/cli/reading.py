@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -14,11 +14,10 @@ from procprof.analysis.trimming import Limits
 from procprof.api.arguments import MOST_NODES
 from procprof.api.reading import Capture, load
 from procprof.api.results import Result
+from procprof.cli.decorators import together
 from procprof.model.capture import ROLES
 from procprof.model.profile import THREAD_KINDS
 from procprof.render.words import printable
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATTERN_HELP = (
     "A SOURCE is a capture directory, a bundle's zip, a pstats file, or a directory or zip of "
@@ -31,15 +30,6 @@ PATTERN_HELP = (
 def examples(*lines: str) -> str:
     """A command's epilog."""
     return f"{PATTERN_HELP}\n\n\b\nExamples:\n" + "".join(f"  procprof {line}\n" for line in lines)
-
-
-def together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
 
 
 def _pattern_option(name: str, text: str) -> Callable[[Any], Any]:

@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
+from procprof.cli.decorators import together
 from procprof.cluster.options import (
     DEFAULT_CHECKPOINT,
     DEFAULT_ROLES,
@@ -17,8 +17,6 @@ from procprof.cluster.options import (
     Target,
 )
 from procprof.model.capture import ENGINES
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 UNIT_SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
 AMOUNT = r"(\d+\.?\d*|\.\d+)\s*(ms|min|s|m|h|)"
@@ -40,15 +38,6 @@ class Duration(click.ParamType):  # type: ignore[type-arg, unused-ignore]
         return seconds
 
 
-def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
-
-
 output_option = click.option(
     "-o", "--output", metavar="DIR", help="Where to save.  [default: under ./procprof-captures/]"
 )
@@ -58,7 +47,7 @@ timeout_option = click.option(
 strict_option = click.option(
     "--strict", is_flag=True, help="Exit with status 3 if the capture is partial."
 )
-engine_options = _together(
+engine_options = together(
     output_option,
     click.option(
         "--engine",
@@ -90,7 +79,7 @@ engine_options = _together(
         help="Save each process this often; 0 for never.  [default: 30s]",
     ),
 )
-process_options = _together(
+process_options = together(
     click.option(
         "--role",
         "roles",
@@ -111,7 +100,7 @@ process_options = _together(
     ),
     timeout_option,
 )
-address_options = _together(
+address_options = together(
     click.argument("address", required=False),
     click.option("--scheduler-file", metavar="FILE", help="The file that the scheduler wrote."),
     click.option("--tls-ca-file", metavar="FILE", help="The CA certificate, for TLS."),
