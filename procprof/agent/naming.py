@@ -15,6 +15,8 @@ Function = tuple[str, str, str, int]
 
 OWN_FILES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, "<procprof>")
 WRAPPER_PREFIX = "around_"
+# cloudpickle gives this file name to the code that it sends by value.
+PICKLED_FILE = "<dynamic-code>"
 MAIN_MODULES = ("__main__", "__mp_main__")
 LIBRARY_FOLDER = re.compile(r".*/(?:site-packages|dist-packages|python3\.\d+t?)/")
 BUILTIN_OWNER = re.compile(r"(?:<built-in method |of ')([\w.]+)\.\w+")
@@ -99,7 +101,7 @@ class Names:
 
 def _is_generated(code: CodeType) -> bool:
     file = code.co_filename
-    return file.startswith("<") and not file.startswith(("<frozen ", *OWN_FILES))
+    return file.startswith("<") and not file.startswith(("<frozen ", PICKLED_FILE, *OWN_FILES))
 
 
 def _modules_by_file() -> dict[str, str]:

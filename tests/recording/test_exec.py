@@ -124,3 +124,19 @@ def test_a_killed_process_keeps_its_checkpoint(tmp_path, out, start):
 def test_a_missing_command_is_one_line(tmp_path):
     assert "no-such-command" in refusal("exec", "--", "no-such-command", cwd=tmp_path)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_worker_that_its_nanny_kills_for_closing_slowly_has_saved(tmp_path, out, start):
+    write(
+        tmp_path, "import asyncio\nasync def dask_teardown(w): await asyncio.sleep(600)", "slow.py"
+    )
+    script = """
+        import distributed, workloads
+        if __name__ == "__main__":
+            options = {"n_workers": 1, "dashboard_address": "127.0.0.1:0", "preload": "slow.py"}
+            with distributed.Client(**options) as client:
+                client.submit(workloads.left).result()
+    """
+    start(write(tmp_path, script)).wait(120)
+    assert calls(out, "worker", "leaf") == LEFT_CALLS
+    assert read_manifest(out)["state"] == "complete"

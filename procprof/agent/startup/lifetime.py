@@ -24,6 +24,8 @@ from . import spool
 from .roles import STARTS, report_starts, take_role
 
 SAVE_SECONDS = 20
+# A nanny kills a worker that takes 4 s to close, as one does that races its scheduler's closing.
+CLOSING_SECONDS = 1.5
 
 
 def record(folder: str) -> None:
@@ -45,6 +47,8 @@ class Lifetime:
         self._saved = threading.Event()
         self._checkpoint_due = 0.0
         self._delivered = 0
+        self._nannied_worker: Any = None
+        self._closing_since: float | None = None
 
     def install(self) -> None:
         actions: dict[str, Any] = dict.fromkeys(
@@ -81,6 +85,7 @@ class Lifetime:
 
     def _begin(self) -> None:
         self._saved = threading.Event()
+        self._nannied_worker = None
         self._checkpoint_due = time.monotonic() + self._plan["checkpoint"]
         try:
             registry.enter(self)
@@ -118,6 +123,8 @@ class Lifetime:
         if recording is not None and recording.active:
             try:
                 take_role(recording, role, server)
+                if role == "worker" and server.nanny:
+                    self._nannied_worker = server
                 self._announce(recording.describe())
             except Exception as error:
                 recording.warn(f"procprof's agent failed to follow a {role}: {error!r}")
@@ -137,11 +144,18 @@ class Lifetime:
 
     def _tick(self, recording: Recording) -> None:
         finishing = os.path.exists(os.path.join(self._folder, spool.FINISHING))
-        if finishing or not os.path.isdir(self._folder):
+        if finishing or self._is_about_to_be_killed() or not os.path.isdir(self._folder):
             recording.stop()
         elif self._plan["checkpoint"] and time.monotonic() > self._checkpoint_due:
             self._deliver(spool.SNAPSHOT, recording.pack(time.time(), final=False))
             self._checkpoint_due = time.monotonic() + self._plan["checkpoint"]
+
+    def _is_about_to_be_killed(self) -> bool:
+        worker = self._nannied_worker
+        if worker is None or worker.status.name not in ("closing", "closed"):
+            return False
+        self._closing_since = self._closing_since or time.monotonic()
+        return time.monotonic() > self._closing_since + CLOSING_SECONDS
 
     def _deliver_final(self, recording: Recording, _done: object) -> None:
         try:
