@@ -43,14 +43,16 @@ def test_totals_stay_right_after_a_swallowed_cancellation(out, engine):
     if engine == "trace":
         pytest.importorskip("procprof._trace")
     began = time.perf_counter()
-    with procprof.capture(output=out, engine=engine, builtins=True):
+    with procprof.capture(output=out, engine=engine, builtins=True) as capture:
         asyncio.run(job())
     elapsed = time.perf_counter() - began
+    # Other tests' clients have event loops in this process too.
+    capture.export(out / "main.pstat", thread="main", idle=True)
 
-    assert calls(out, "client", "work") == ROUNDS
-    worked = seconds(out, "client", "work")
+    assert calls(out, "main", "work") == ROUNDS
+    worked = seconds(out, "main", "work")
     for name in ("BaseEventLoop._run_once", "Handle._run"):
-        assert worked <= seconds(out, "client", name) <= elapsed
-    assert seconds(out, "client", "outer") >= PAUSE * ROUNDS / 2
-    (inward,) = (row[4] for key, row in table(out, "client").items() if key[2] == "Handle._run")
+        assert worked <= seconds(out, "main", name) <= elapsed
+    assert seconds(out, "main", "outer") >= PAUSE * ROUNDS / 2
+    (inward,) = (row[4] for key, row in table(out, "main").items() if key[2] == "Handle._run")
     assert worked <= sum(edge[3] for edge in inward.values()) <= elapsed
