@@ -93,7 +93,9 @@ def reference_paths(main):
 
 def cprofile_counts(main):
     profiler = cProfile.Profile(builtins=False)
-    profiler.runcall(main)
+    profiler.enable(builtins=False)
+    main()
+    profiler.disable()
     entries = [e for e in profiler.getstats() if "generated.py" in repr(e.code)]
     functions = {entry.code.co_name: entry.callcount for entry in entries}
     edges = {(e.code.co_name, c.code.co_name): c.callcount for e in entries for c in e.calls or ()}
