@@ -8,7 +8,7 @@ import psutil
 import procprof
 from tests.support.cluster import Cluster
 
-BATCH = 2000
+BATCH = 1000
 BATCHES = 10
 
 

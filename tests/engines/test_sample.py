@@ -235,7 +235,9 @@ def test_memory_does_not_grow_with_the_samples(monkeypatch):
     size_after(1000)
     tracemalloc.start()
     try:
-        assert -size_after(2000) + size_after(20_000) < 50_000
+        first, second, third = map(size_after, (2000, 10_000, 10_000))
+        # A leak would show in both steps, and the one-off growth of a table of Python's in one.
+        assert min(second - first, third - second) < 25_000
     finally:
         tracemalloc.stop()
         done.set()
