@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Callable, Coroutine
-from concurrent.futures import Executor
 from typing import Any
 
 from procprof.agent.replies import Reply
@@ -36,16 +35,15 @@ class Link:
         plan: dict[str, Any],
         options: Options,
         sink: Sink,
-        writing: Executor,
+        write: Callable[..., Awaitable[None]],
     ) -> None:
         self.connection = connection
         self.members: dict[str, Member] = {}
         self.scheduler = Member(connection.scheduler_id, "scheduler", "scheduler", "")
         self.ended = asyncio.Event()
-        self.closing = False
         self.deadline: float | None = None
         self.failure: ProcprofError | None = None
-        self._plan, self._options, self._sink, self._writing = plan, options, sink, writing
+        self._plan, self._options, self._sink, self._write = plan, options, sink, write
         self._fan_out = FanOut()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._lifeline: Any = None
@@ -128,8 +126,9 @@ class Link:
             )
             self.ended.set()
 
-    async def _write(self, method: Callable[..., None], *arguments: object) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._writing, method, *arguments)
+    def _cancel_tasks(self) -> None:
+        for task in self._tasks:
+            task.cancel()
 
     async def _warn(self, text: str) -> None:
         await self._write(self._sink.warn, text)
@@ -242,7 +241,6 @@ class Link:
         elif kind == "tasks":
             await self._write(self._sink.store_tasks, data)
         elif kind in ("stop", "closing", "abandoned"):
-            self.closing |= kind == "closing"
             if kind == "abandoned" and not self._collecting:
                 await self._warn(f"The cluster stopped profiling after {message['reason']}")
             self.ended.set()
@@ -320,8 +318,7 @@ class Link:
             raise CallError("the connection to it was lost") from None
         if self.connection.scheduler_id != self.scheduler.id:
             raise CallError("it was restarted")
-        for task in list(self._tasks):
-            task.cancel()
+        self._cancel_tasks()
         header, _ = await self.connection.run_on_scheduler(self._request("stop"))
         if header.get("absent"):
             raise CallError("it no longer holds this capture")
@@ -364,8 +361,7 @@ class Link:
         if not self._cut_off:
             reachable = [m for m in self.members.values() if not (m.silent or m.refused)]
             await asyncio.gather(*map(self._release, reachable))
-            for task in list(self._tasks):
-                task.cancel()
+            self._cancel_tasks()
             await self._release(self.scheduler)
         await self.close()
 
@@ -375,8 +371,7 @@ class Link:
 
     async def close(self) -> None:
         """Without `release`, the cluster stops profiling by itself and holds its data."""
-        for task in list(self._tasks):
-            task.cancel()
+        self._cancel_tasks()
         await asyncio.gather(*self._tasks, return_exceptions=True)
         if self._lifeline is not None:
             self._lifeline.abort()

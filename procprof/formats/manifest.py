@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any, TypeVar, get_args
 
 from procprof.errors import DamagedFileError, ProcprofError
+from procprof.formats.packed_json import MALFORMED_JSON
 from procprof.model.capture import ROLES, Manifest, Process, State, Status
 
 FORMAT = 1
@@ -42,14 +43,7 @@ def manifest_from_bytes(data: bytes) -> Manifest:
             settings=_texts(document.get("settings", {})),
             warnings=tuple(map(str, _typed(document.get("warnings", []), list))),
         )
-    except (
-        AttributeError,
-        KeyError,
-        OverflowError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except MALFORMED_JSON as error:
         raise DamagedFileError("its manifest.json is malformed") from error
     if len({process.key for process in manifest.processes}) < len(manifest.processes):
         raise DamagedFileError("its manifest.json lists a process twice")

@@ -11,6 +11,8 @@ MAX_UNPACKED_BYTES = 128 * 2**20
 # Parsed, a list or a string takes twenty times the room that it has in the text.
 MAX_OPENINGS = 6_000_000
 GZIP_WINDOW = 31
+# What parsing and walking a document of the wrong shape can raise.
+MALFORMED_JSON = (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 def pack(document: dict[str, Any]) -> bytes:

@@ -8,6 +8,7 @@ from typing import Any
 
 from procprof.errors import DamagedFileError
 from procprof.formats.module_names import module_of
+from procprof.formats.packed_json import MALFORMED_JSON
 from procprof.model.profile import (
     BUILTIN_FILE,
     NANOSECONDS,
@@ -36,14 +37,7 @@ def profile_from_session(data: bytes) -> Profile:
                 "Save one with `pyinstrument -o FILE.pyisession`"
             )
         profile = _profile(session["frame_records"])
-    except (
-        AttributeError,
-        KeyError,
-        OverflowError,
-        RecursionError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except MALFORMED_JSON as error:
         raise DamagedFileError("it is a damaged pyinstrument session") from error
     if not profile.functions:
         raise DamagedFileError("it is empty: pyinstrument took no sample")

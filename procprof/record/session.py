@@ -113,7 +113,7 @@ class Session:
     def link(self, connection: Any) -> "Link":
         from procprof.cluster.link import Link
 
-        return Link(connection, self.plan, self.options, self.writer, self._writing)
+        return Link(connection, self.plan, self.options, self.writer, self.write)
 
     def keep(self, link: "Link") -> None:
         self._open[link.scheduler.id] = link
