@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from heapq import heappop, heappush
 
 from procprof.analysis import stack_filters
-from procprof.analysis.graphs import callees_of
+from procprof.analysis.flows import flows, shared_out
 from procprof.analysis.selecting import Selected
-from procprof.model.callgraph import ROOT, CallGraph, Cost
+from procprof.model.callgraph import NOTHING, ROOT, CallGraph
 from procprof.model.profile import BUILTIN_FILE, NO_PARENT, Function, Stacks
 
 MAX_PATHS = 20_000
 MAX_DEPTH = 150
 LEAST_SHARE = 1e-6
+# Below this share, estimated time goes to a few callees in turn, so that paths do not multiply.
+GRAIN = 5e-4
 REST = Function("", "(smaller calls)", BUILTIN_FILE, 0)
 
 
@@ -116,41 +118,50 @@ class _Recorded:
 
 
 class _Estimated:
-    """A function's time is split among its callees alike, whatever path led to it."""
+    """The time that passes through a function is split alike, whatever path led to it.
+
+    Each call has a budget, which the paths use up. So no function is wider than its total, and
+    its self times add up to the measured one.
+    """
 
     def __init__(self, graph: CallGraph) -> None:
-        self._graph = graph
-        self._callees = {
-            caller: dict(sorted(edges.items(), key=lambda edge: -edge[1].total_ns))
-            for caller, edges in callees_of(graph).items()
-        }
-        self._callees_ns = {
-            caller: sum(edge.total_ns for edge in edges.values())
-            for caller, edges in self._callees.items()
-        }
+        self._graph, self._grain_ns = graph, graph.whole_ns * GRAIN
+        self._flows = flows(graph)
+        self._left: dict[int, dict[int, float]] = {f: {} for f in (ROOT, *graph.nodes)}
+        for callee, ways in self._flows.items():
+            for caller, ns in ways.items():
+                self._left[caller][callee] = ns
+        self._own: dict[int, dict[int, float]] = {}
 
     def tops(self) -> list[tuple[int, int, float]]:
-        nodes = self._graph.nodes
-        tops = {f: edge.total_ns for f, edge in self._callees[ROOT].items() if edge.total_ns}
-        if not tops:
-            tops = {max(nodes, key=lambda function: nodes[function].total_ns): 1}
-        scale = self._graph.whole_ns / sum(tops.values())
-        return [(function, function, total_ns * scale) for function, total_ns in tops.items()]
+        return [(function, function, ns) for function, ns in self._left[ROOT].items()]
 
     def split(self, at: int, total_ns: float, path: Sequence[int], least_ns: float) -> Split:
-        """Recursion is flattened: a call back into the path gives its time to the other callees."""
-        cost, edges, on_path = self._graph.nodes[at], self._callees[at], set(path)
-        weight = self._callees_ns[at] - sum(edges[f].total_ns for f in on_path if f in edges)
-        if weight < 1 or not cost.total_ns:
+        left = self._left[at]
+        if not left:
             return
-        way_in = self._graph.callers[at].get(path[1] if path[1:] else ROOT, Cost())
-        basis = way_in if way_in.total_ns and cost.calls == cost.primitive_calls else cost
-        left_ns = shared_ns = total_ns * basis.callees_ns / basis.total_ns
-        for callee, edge in edges.items():
-            share_ns = shared_ns * edge.total_ns / weight
-            if callee not in on_path:
-                if share_ns < least_ns:
-                    break
-                left_ns -= share_ns
-                yield callee, callee, share_ns
-        yield None, at, max(left_ns, 0)
+        onward_ns = total_ns * (1 - self._own_share(at, path[1] if path[1:] else ROOT))
+        scale, rest_ns = onward_ns / sum(left.values()), 0.0
+        for callee in sorted(left, key=left.__getitem__, reverse=True):
+            if onward_ns < 1e-3:
+                break
+            fair_ns = left[callee] * scale
+            ns = min(fair_ns if fair_ns >= self._grain_ns else onward_ns, left[callee])
+            onward_ns -= ns
+            left[callee] -= ns
+            if left[callee] < 1e-3:
+                del left[callee]
+            if ns < least_ns:
+                rest_ns += ns
+            else:
+                yield callee, callee, ns
+        yield None, at, rest_ns
+
+    def _own_share(self, function: int, caller: int) -> float:
+        """How much of the time that comes from this caller is the function's self time."""
+        ways = self._flows[function]
+        if function not in self._own:
+            edges = self._graph.callers[function]
+            weights = {way: edges.get(way, NOTHING).self_ns for way in ways}
+            self._own[function] = shared_out(self._graph.nodes[function].self_ns, weights, ways)
+        return self._own[function][caller] / ways[caller]
