@@ -1,7 +1,7 @@
 """Turn the paths that a user gives into one Source."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -13,12 +13,24 @@ from procprof.api.stored import cannot_read, capture_folders, capture_source
 from procprof.errors import DamagedFileError, ProcprofError
 from procprof.formats import containers, layout
 from procprof.formats.containers import Archive, Container, Folder
-from procprof.formats.profile_files import may_be_profile, process_name, profile_from_file
+from procprof.formats.profile_files import (
+    doubts,
+    may_be_profile,
+    process_name,
+    profile_from_file,
+    profile_from_snapshot,
+)
 from procprof.model.capture import ROLES, Manifest, Process
 from procprof.model.profile import Profile
 from procprof.model.source import RoleProfile, Source
 
 SNIFFED_BYTES = 2048
+SNAPSHOT = ".json.gz"
+PROCESS_FILE = re.compile(rf"(.*/)?{layout.PROCESSES}/[^/]+\.(?:json\.gz|pstat)")
+NO_MANIFEST = (
+    f"This capture has no {layout.MANIFEST}, so its window, tasks and telemetry are unknown, "
+    "and so is whether it is complete."
+)
 
 
 def newest_capture() -> Path:
@@ -44,7 +56,7 @@ def open_source(paths: Sequence[Path]) -> Source:
         more = f" The other {others} cannot be read either." if others else ""
         raise DamagedFileError(cannot_read(*finder.failures[0]) + more)
     source = sources[0] if len(sources) == 1 else _combined(name, sources)
-    warnings = source.manifest.warnings + tuple(finder.warnings)
+    warnings = source.manifest.warnings + tuple(dict.fromkeys(finder.warnings))
     return replace(
         source,
         manifest=replace(source.manifest, warnings=warnings),
@@ -94,8 +106,18 @@ class _Finder:
             return
         before = self._tally()
         names = sorted(container.names, key=_natural_order)
+        copies: set[str] = set()
+        for chosen, others in _loose_captures(names):
+            copies.update(others)
+            self.warnings.append(NO_MANIFEST)
+            for name in chosen:
+                if name.endswith(SNAPSHOT):
+                    read = partial(container.read, name)
+                    self.attempt(name, partial(self._add_file, name, read, is_snapshot=True))
+                    copies.add(name)
         for name in names:
-            self.attempt(name, partial(self._add_member, container, name))
+            if name not in copies:
+                self.attempt(name, partial(self._add_member, container, name))
         if self._tally() == before and isinstance(container, Folder):
             for name in names:
                 if name.lower().endswith(".zip"):
@@ -110,7 +132,7 @@ class _Finder:
         if may_be_profile(name, containers.gunzipped_start(container.start(name, SNIFFED_BYTES))):
             self._add_file(name, partial(container.read, name))
 
-    def _add_file(self, name: str, read: Callable[[], bytes]) -> None:
+    def _add_file(self, name: str, read: Callable[[], bytes], is_snapshot: bool = False) -> None:
         if self._bytes_left < 0:
             raise ProcprofError(
                 f"These files unpack to more than the limit of {containers.MAX_TOTAL_BYTES >> 20} "
@@ -120,9 +142,34 @@ class _Finder:
         # Charged in full first, so that a heap of gzip bombs soon uses up the allowance.
         at_risk = containers.MAX_FILE_BYTES if data.startswith(containers.GZIP_START) else 0
         self._bytes_left -= at_risk
-        data = containers.gunzipped(data)
-        self._bytes_left += at_risk - len(data)
-        self.files.append((name, profile_from_file(name, data)))
+        plain = containers.gunzipped(data)
+        self._bytes_left += at_risk - len(plain)
+        if is_snapshot:
+            self.files.append((name, profile_from_snapshot(data)))
+        else:
+            profile = profile_from_file(name, plain)
+            self.files.append((name, profile))
+            self.warnings += doubts(name, profile)
+
+
+def _loose_captures(names: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """A capture holds each call up to four times. Gives one copy's files, and all the others."""
+    present = set(names)
+    of_processes: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        if found := PROCESS_FILE.fullmatch(name):
+            of_processes[found[1] or ""].append(name)
+    for folder, own in of_processes.items():
+        merged = [
+            [folder + file(role) for role in ROLES if folder + file(role) in present]
+            for file in (layout.role_profile, layout.role_pstats)
+        ]
+        apart = [[name for name in own if name.endswith(end)] for end in (SNAPSHOT, ".pstat")]
+        # A bundle may lack some of the processes that were merged.
+        is_bundle = any(folder + layout.representative(role) in present for role in ROLES)
+        copies = list(filter(None, merged + apart if is_bundle else apart + merged))
+        if len(copies) > 1 or apart[0]:
+            yield copies[0], [name for copy in copies[1:] for name in copy]
 
 
 def _natural_order(name: str) -> str:

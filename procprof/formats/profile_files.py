@@ -1,6 +1,8 @@
 """Recognise a single profile file by its contents, whatever it is called."""
 
 import re
+from collections.abc import Iterator
+from operator import sub
 from pathlib import PurePosixPath
 
 from procprof.errors import DamagedFileError
@@ -8,8 +10,8 @@ from procprof.formats.packed_json import unpack
 from procprof.formats.profile_json import profile_from_json
 from procprof.formats.pstats_reader import looks_like_pstats, profile_from_pstats, with_role
 from procprof.formats.pyinstrument_reader import looks_like_session, profile_from_session
-from procprof.model.names import bare_name
-from procprof.model.profile import Profile
+from procprof.model.names import bare_name, short_name
+from procprof.model.profile import Pairs, Profile
 
 _PROFILE_SUFFIX = re.compile(
     r"\.(pstats?|prof|profile|cprof|cprofile|stats|pyisession)(\.gz)?$", re.I
@@ -67,13 +69,27 @@ def profile_from_file(name: str, data: bytes) -> Profile:
     )
 
 
+def doubts(name: str, profile: Profile) -> Iterator[str]:
+    """From Python 3.12, cProfile follows all threads on one stack, and mixes up their calls."""
+    for pairs in (part.calls for part in profile.parts if isinstance(part.calls, Pairs)):
+        costs = pairs.costs
+        excesses = zip(map(sub, costs.self_ns, costs.total_ns), pairs.function, strict=True)
+        excess_ns, function = max(excesses, default=(0, 0))
+        if excess_ns > max(sum(costs.self_ns) / 1000, 1e6):
+            yield (
+                f"The callers and total times in {PurePosixPath(name).name} cannot be trusted: "
+                f"{short_name(profile.functions[function])} has more self time than total time. "
+                "From Python 3.12, cProfile mixes up threads. Record with `procprof run` instead."
+            )
+
+
 def profile_from_snapshot(data: bytes) -> Profile:
     return profile_from_json(unpack(data).get("profile"))
 
 
 def process_name(file_name: str) -> str:
     name = PurePosixPath(file_name).name
-    return _PROFILE_SUFFIX.sub("", name).removesuffix(".gz") or name
+    return _PROFILE_SUFFIX.sub("", name).removesuffix(".json.gz").removesuffix(".gz") or name
 
 
 def _role(profile: Profile, file_name: str) -> str:

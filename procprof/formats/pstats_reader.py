@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -9,6 +10,7 @@ from operator import add
 from typing import Any
 
 from procprof.errors import DamagedFileError
+from procprof.formats.cycles import cycle_of
 from procprof.formats.module_names import module_of
 from procprof.formats.pstats_writer import PLACEHOLDER
 from procprof.formats.safe_marshal import load_marshalled
@@ -33,6 +35,8 @@ _SAMPLED = ("__sampled__",)
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _QUALIFIED = re.compile(r"\w+\.[\w<]")
 _BUILTIN_FILES = (BUILTIN_FILE, "", "<built-in>")
+# yappi gives a builtin its module for a file. `profile` has entries of its own that look alike.
+_MODULE = re.compile(r"(?!profile$)[A-Za-z_][\w.]*(?<!\.py)(?<!\.py[cxw])")
 
 
 def looks_like_pstats(data: bytes) -> bool:
@@ -60,15 +64,22 @@ def _profile(table: dict[Key, Any], sampled: bool, role: str) -> Profile:
     places = _Places(_first_lines(table) if sampled else {})
     totals: dict[int, Figures] = {}
     edges: dict[tuple[int, int], Figures] = {}
+    # yappi writes the two counts the other way round, which shows only under recursion.
+    swapped = not sampled and any(entry[0] > entry[1] for entry in table.values())
     for key, (primitive, calls, self_time, total_time, callers) in table.items():
         callee = places[key]
+        if swapped:
+            primitive, calls = calls, primitive
         figures = (calls, primitive, self_time, total_time)
         totals[callee] = _plus(totals[callee], figures) if callee in totals else figures
         if callers and type(next(iter(callers.values()))) is not tuple:
-            callers = _shared_by_count(callers, figures)
+            callers = _shared_by_count(callers, figures, sampled)
         for caller, edge in callers.items():
             ends = places[caller], callee
             edges[ends] = _plus(edges[ends], edge) if ends in edges else edge
+
+    if sampled:
+        _count_recursion_once(totals, edges)
 
     counts: Counts = "samples" if sampled else "calls"
     if any(figures[0] < 0 for figures in totals.values()):
@@ -111,6 +122,8 @@ def _function(file: str, line: int | None, name: str) -> Function:
     """Cached, so that a heap of files shares its functions."""
     if type(name) is not str or (line is not None and type(line) is not int):
         raise TypeError(name)
+    if line == 0 and _MODULE.fullmatch(file):
+        file, name = BUILTIN_FILE, name if name[:1] == "<" else f"<built-in method {file}.{name}>"
     if file in _BUILTIN_FILES:
         name = _ADDRESS.sub("", name)
         return Function(split_builtin(name)[0], name, BUILTIN_FILE, 0)
@@ -125,16 +138,36 @@ def _first_lines(keys: Iterable[Key]) -> dict[tuple[str, str], int]:
     return lines
 
 
-def _shared_by_count(callers: dict[Key, int], figures: Figures) -> dict[Key, Figures]:
-    """`profile` and the sampler keep only a count for each caller."""
-    _, primitive, self_time, total_time = array("d", figures)
+def _count_recursion_once(
+    totals: dict[int, Figures], edges: dict[tuple[int, int], Figures]
+) -> None:
+    """A sample counts for each line that is on its stack, but it enters a cycle only once."""
+    cycle = cycle_of(totals, edges)
+    entered: dict[int, float] = defaultdict(float)
+    uncalled = {function: figures[3] for function, figures in totals.items()}
+    for (caller, callee), edge in edges.items():
+        uncalled[callee] -= edge[3]
+        if cycle.get(caller) != cycle[callee]:
+            entered[cycle[callee]] += edge[3]
+    for function, time in uncalled.items():
+        entered[cycle[function]] += max(time, 0)
+    for function, (calls, primitive, self_time, total_time) in totals.items():
+        most = max(entered[cycle[function]] or total_time, self_time)
+        totals[function] = calls, primitive, self_time, min(total_time, most)
+
+
+def _shared_by_count(
+    callers: dict[Key, int], figures: Figures, sampled: bool
+) -> dict[Key, Figures]:
+    """`profile` and the sampler keep only a count for each caller: of calls, or of samples."""
+    calls, primitive, self_time, total_time = array("d", figures)
     whole = sum(callers.values()) or 1
     return {
         caller: (
             count,
             primitive * count / whole,
             self_time * count / whole,
-            total_time * count / whole,
+            total_time * min(count / (calls if sampled and calls else whole), 1),
         )
         for caller, count in callers.items()
     }
