@@ -1,7 +1,8 @@
 """Find what is worth a look. The rules name no particular function."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal
@@ -15,8 +16,9 @@ from procprof.analysis.topics import INNERMOST_FIRST
 from procprof.analysis.views import View
 from procprof.model.callgraph import ROOT, CallGraph, Cost
 from procprof.model.capture import Process
+from procprof.model.names import bare_name, short_name
 from procprof.model.pairing import pairs_from_stacks
-from procprof.model.profile import BUILTIN_FILE, Stacks
+from procprof.model.profile import BUILTIN_FILE, NO_PARENT, Stacks
 
 LEAST_SHARE = 0.005
 FREQUENT_CALLS, CHEAP_NS = 1000, 10_000
@@ -25,6 +27,11 @@ FREQUENT_PLACES = 2
 USUAL_OVERHEAD_NS, MOST_OVERHEAD_NS = 300, 1000
 OUTLIER_RATIO, OUTLIER_DEVIATIONS, OUTLIER_LEAST_NS = 1.5, 5, 1e8
 EVENT_LOOP, OTHER = "event loop", "other"
+# Getting the GIL back takes up to a switch interval, 5 ms, for each thread that is ahead.
+GIL_LEAST_NS, GIL_MOST_NS = 30_000, 50_000_000
+NON_BLOCKING_MODULES = ("tornado.iostream", "asyncio.selector_events")
+WRAPPER = re.compile(r"\w*(wrapper|wrapped)\w*|_*(wrap|decorated|new_?f)(_?(fn|func|function))?")
+NESTED_WRAPPER = re.compile(r"_*(inner|decorator)(_?(fn|func|function))?")
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Hotspot:
 
     `inside` is the heaviest of those, with its cost from here. `caller` has the largest share
     of `ns`. `overhead_ns` is about how much of `ns` is the profiler's own doing.
+    `awaits_gil` says that the time of `inside` may be a wait for the GIL.
     """
 
     kind: Literal["heavy", "frequent"]
@@ -43,6 +51,7 @@ class Hotspot:
     caller: int | None
     caller_share: float
     overhead_ns: float
+    awaits_gil: bool
 
 
 @dataclass(frozen=True)
@@ -61,8 +70,8 @@ def hotspots(selected: Selected, limit: int) -> list[Hotspot]:
     functions, graph = selected.functions, selected.graph
     plumbing = _plumbing(selected)
     inline = {f for f in graph.nodes if kinds.is_inline(functions[f])}
-    charged = add_graphs([_hiding(piece, inline, selected.counted) for piece in selected.pieces])
-    nodes = charged.nodes
+    charged = [_hiding(piece, inline, selected.counted) for piece in selected.pieces]
+    nodes = add_graphs([piece.graph for piece in charged]).nodes
     least_ns = max(LEAST_SHARE * selected.whole_ns, 1)
     ranked = [f for f, cost in nodes.items() if cost.self_ns >= least_ns and f not in plumbing]
     ranked.sort(key=lambda function: -nodes[function].self_ns)
@@ -76,6 +85,7 @@ def hotspots(selected: Selected, limit: int) -> list[Hotspot]:
             made[caller][callee] = edges[caller]
     overhead_ns = _overhead_per_call(selected)
     folded = {f for f in plumbing & nodes.keys() if not kinds.is_event_loop(functions[f])}
+    folded |= wrappers(selected)
     found = []
     for function in chosen:
         cost = nodes[function]
@@ -83,17 +93,55 @@ def hotspots(selected: Selected, limit: int) -> list[Hotspot]:
         # About half of a call's overhead falls inside it, and half in its caller.
         events = cost.calls + sum(e.calls for e in made[function].values())
         events += sum(edge.calls for _, edge in inside)
+        heaviest_inside = max(inside, key=lambda call: call[1].self_ns, default=None)
         found.append(
             Hotspot(
                 "frequent" if function in frequent else "heavy",
                 function,
                 cost.self_ns,
                 cost.calls,
-                max(inside, key=lambda call: call[1].self_ns, default=None),
+                heaviest_inside,
                 *main_caller(charged, function, folded),
                 min(events * overhead_ns / 2, cost.self_ns),
+                heaviest_inside is not None and _awaits_gil(selected, function, *heaviest_inside),
             )
         )
+    return found
+
+
+def _awaits_gil(selected: Selected, caller: int, builtin: int, edge: Cost) -> bool:
+    """A slow call that has nothing else to wait for, while other threads had work enough."""
+    functions = selected.functions
+    if not (
+        selected.clock == "wall"
+        and selected.counted
+        and functions[caller].module in NON_BLOCKING_MODULES
+        and short_name(functions[builtin]).startswith(("socket.", "_SSLSocket."))
+        and GIL_LEAST_NS * edge.calls < edge.self_ns < GIL_MOST_NS * edge.calls
+    ):
+        return False
+    free = kinds.waits(functions) | {n for n, f in enumerate(functions) if kinds.gives_up_gil(f)}
+    held_ns = 0
+    for part in selected.profile.parts:
+        if part.labels.thread not in ("loop", ""):
+            calls = part.calls
+            own_ns = calls.wall_ns if isinstance(calls, Stacks) else calls.costs.self_ns
+            held_ns += sum(n for f, n in zip(calls.function, own_ns, strict=True) if f not in free)
+    return held_ns >= edge.self_ns
+
+
+def wrappers(selected: Selected) -> set[int]:
+    """What decorators put round a function, as far as names tell."""
+    found = set()
+    for place in selected.graph.nodes.keys() - selected.focused:
+        function = selected.functions[place]
+        name = bare_name(function)
+        is_nested = "<locals>" in function.name or function.module == "contextlib"
+        may_be_nested = is_nested or not selected.profile.qualified
+        if (may_be_nested and WRAPPER.fullmatch(name)) or (
+            is_nested and NESTED_WRAPPER.fullmatch(name)
+        ):
+            found.add(place)
     return found
 
 
@@ -110,25 +158,66 @@ def _is_frequent(cost: Cost) -> bool:
     return cost.calls >= FREQUENT_CALLS and cost.self_ns < CHEAP_NS * cost.calls
 
 
-def _hiding(piece: Piece, hidden: Set[int], counted: bool) -> CallGraph:
+def _hiding(piece: Piece, hidden: Set[int], counted: bool) -> Piece:
     if piece.stacks:
-        pairs = pairs_from_stacks(stack_filters.hide(piece.stacks, hidden))
-        return graph_from_pairs(pairs, counted)
-    return pair_filters.hide(piece.graph, hidden)
+        stacks = stack_filters.hide(piece.stacks, hidden)
+        return Piece(piece.labels, graph_from_pairs(pairs_from_stacks(stacks), counted), stacks)
+    return Piece(piece.labels, pair_filters.hide(piece.graph, hidden), None)
 
 
-def main_caller(graph: CallGraph, function: int, skipped: Set[int]) -> tuple[int | None, float]:
-    """The caller with the most of a function's self time, looking past the skipped functions."""
-    edges = {caller: edge for caller, edge in graph.callers[function].items() if caller != function}
-    callers: dict[int, Cost] = {}
+def _callers_on_stacks(
+    stacks: Stacks, function: int, skipped: Set[int]
+) -> Iterator[tuple[int, float]]:
+    nearest: list[int] = []
+    for parent, own, ns in zip(stacks.parent, stacks.function, stacks.wall_ns, strict=True):
+        above = ROOT if parent == NO_PARENT else nearest[parent]
+        nearest.append(above if own == function or own in skipped else own)
+        if own == function:
+            yield above, ns
+
+
+def _callers_on_pairs(
+    graph: CallGraph, function: int, skipped: Set[int]
+) -> Iterator[tuple[int, float]]:
+    edges: dict[int, Cost] = {}
+    for caller, edge in graph.callers[function].items():
+        passed = {function}
+        # One wrapper serves many functions. A call into it with the same figures is this one.
+        while caller in skipped and caller not in passed:
+            passed.add(caller)
+            alike = [
+                above
+                for above, call in graph.callers[caller].items()
+                if call.calls == edge.calls
+                and abs(call.callees_ns - edge.total_ns) <= edge.total_ns / 20
+            ]
+            caller = alike[0] if len(alike) == 1 else caller
+        add_cost(edges, caller, edge)
     stand_ins = pair_filters.nearest_callers(graph, skipped & edges.keys(), skipped)
     for caller, edge in pair_filters.bridged(edges, stand_ins).items():
-        add_cost(callers, caller, edge)
-    whole_ns = sum(edge.self_ns for edge in callers.values())
-    caller = max(callers.keys() - {function}, key=lambda f: callers[f].self_ns, default=ROOT)
+        if caller != function:
+            yield caller, edge.self_ns
+
+
+def main_caller(
+    pieces: Sequence[Piece], function: int, skipped: Set[int]
+) -> tuple[int | None, float]:
+    """The caller with the most of a function's self time, looking past the skipped functions."""
+    callers: dict[int, float] = defaultdict(float)
+    skipped = skipped - {function}
+    for piece in pieces:
+        if function in piece.graph.nodes:
+            for caller, ns in (
+                _callers_on_stacks(piece.stacks, function, skipped)
+                if piece.stacks
+                else _callers_on_pairs(piece.graph, function, skipped)
+            ):
+                callers[caller] += ns
+    whole_ns = sum(callers.values())
+    caller = max(callers, key=callers.__getitem__, default=ROOT)
     if caller == ROOT or not whole_ns:
         return None, 0
-    return caller, callers[caller].self_ns / whole_ns
+    return caller, callers[caller] / whole_ns
 
 
 def _overhead_per_call(selected: Selected) -> float:

@@ -32,8 +32,9 @@ TOPICS: dict[str, dict[str, str]] = {
         "dask.local": "execute_task",
     },
     "spill": {
-        "distributed.spill": "[a-z_]*",
-        "distributed.worker_memory": "_maybe_spill _spill",
+        "zict.buffer": "fast_to_slow slow_to_fast",
+        "distributed.spill": "evict",
+        "distributed.worker_memory": "_spill",
     },
     "shuffle": {
         "distributed.shuffle.*": "[a-z_]*",

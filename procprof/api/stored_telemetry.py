@@ -1,10 +1,12 @@
 """Open a source's telemetry: its gathered files, or while it is running, what the agents sent."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
+from procprof.analysis.telemetry.disk_use import without_false_disk_use
 from procprof.analysis.telemetry.gathering import Gatherer
 from procprof.api.stored import cannot_read
 from procprof.errors import DamagedFileError
@@ -26,12 +28,23 @@ def open_telemetry(source: Source) -> Telemetry:
     """Damaged totals give none, with the reason. Any other damaged file raises when it is read."""
     try:
         if source.manifest.state == "running":
-            return _gathered_now(source)
+            return _checked(_gathered_now(source))
         if source.has(files.TOTALS):
-            return _stored(source)
+            return _checked(_stored(source))
     except DamagedFileError as error:
         return Telemetry(absent=str(error), damaged=True)
     return Telemetry(absent=NOT_RECORDED if source.has(layout.MANIFEST) else NOT_ONE_CAPTURE)
+
+
+def _checked(telemetry: Telemetry) -> Telemetry:
+    def tasks() -> Iterable[TaskPage]:
+        try:
+            evidence = telemetry.resources(), telemetry.metrics()
+        except DamagedFileError:
+            return telemetry.tasks()
+        return without_false_disk_use(telemetry.tasks(), *evidence)
+
+    return replace(telemetry, tasks=tasks)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any
 
 from procprof.analysis import kinds
@@ -15,11 +16,13 @@ from procprof.analysis.hotspots import (
     only,
     outlier,
     time_by_topic,
+    wrappers,
 )
 from procprof.analysis.identity import FunctionIndex
 from procprof.analysis.patterns import pattern_for
 from procprof.analysis.selecting import Selected
 from procprof.analysis.views import View
+from procprof.analysis.waiting import Wait, is_dasks, is_pythons, main_wait
 from procprof.model.profile import NANOSECONDS
 from procprof.render.answer import Answer, calls_data, function_data, view_data
 from procprof.render.notes import notes_for
@@ -28,7 +31,7 @@ from procprof.render.words import command_line, duration, percent, plural, rate
 
 NOTABLE_OVERHEAD = 0.25
 NOTABLE_INSIDE = 0.2
-SLOW_CALL_NS = 30_000
+MOST_STEPS = 10
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ def hotspot_list(view: View, limit: int = 8, sources: Sequence[str] = ()) -> Ans
     findings = [_hotspot(view, spot, sources) for spot in hotspots(selected, limit)]
     if odd := outlier(view):
         findings.insert(0, _outlier(view, odd, sources))
+    if wait := main_wait(view):
+        findings = [_wait(view, wait, sources), *findings][: limit or None]
     topics = time_by_topic(selected)
     remarks = ["A function's time includes the builtins and comprehensions that it runs itself."]
     if not findings:
@@ -110,12 +115,7 @@ def _hotspot(view: View, spot: Hotspot, sources: Sequence[str]) -> _Finding:
         )
         inside = function_data(selected.functions[function])
         inside |= {"calls": inner_calls, "seconds": edge.self_ns / NANOSECONDS}
-        is_slow = edge.self_ns > SLOW_CALL_NS * edge.calls
-        if (
-            is_slow
-            and selected.clock == "wall"
-            and kinds.gives_up_gil(selected.functions[function])
-        ):
+        if spot.awaits_gil:
             cautions.append("That call gives up the GIL, so this may be waiting to get it back.")
     if spot.overhead_ns > NOTABLE_OVERHEAD * spot.ns:
         share = f"{round(10 * spot.overhead_ns / spot.ns) * 10}%"
@@ -133,6 +133,52 @@ def _hotspot(view: View, spot: Hotspot, sources: Sequence[str]) -> _Finding:
         "command": command,
     }
     return _Finding(headline, [*details, *cautions, command], data)
+
+
+def _wait(view: View, wait: Wait, sources: Sequence[str]) -> _Finding:
+    selected, function = wait.selected, wait.path[0]
+    headline = (
+        f"Mostly waiting: {duration(wait.ns)} in {_named(selected, function)}, "
+        f"{percent(wait.ns, wait.whole_ns)} of {duration(wait.whole_ns)} of waits and work"
+    )
+    details = []
+    if wait.caller is not None:
+        share = percent(wait.caller_share, 1)
+        details.append(f"{share} of it comes from {_named(selected, wait.caller)}")
+    if steps := _steps(wait):
+        details.append(f"Mainly by way of {' > '.join(steps)}")
+    if wait.all_ns > 1.01 * wait.ns:
+        details.append(f"Other waits take {duration(wait.all_ns - wait.ns)}")
+    notes = [] if view.selection.idle else ["Waits are set aside from every other figure here."]
+    thread = selected.pieces[0].labels.thread or None
+    seen = replace(
+        view,
+        selected=replace(selected, whole_ns=wait.whole_ns),
+        selection=replace(view.selection, idle=True, thread=thread),
+    )
+    command = _command(seen, sources, "--callers-of", function)
+    calls = calls_data(selected, selected.graph.nodes[function].calls)
+    data = _evidence(seen, "wait", function, wait.ns, calls, wait.caller, wait.caller_share) | {
+        "path": [function_data(selected.functions[f]) for f in reversed(wait.path)],
+        "notes": notes,
+        "command": command,
+    }
+    return _Finding(headline, [*details, *notes, command], data)
+
+
+def _steps(wait: Wait) -> list[str]:
+    """Where the path enters and leaves each module, outermost first. Dask counts as one."""
+    selected, skipped = wait.selected, wrappers(wait.selected)
+    functions = selected.functions
+    path = [f for f in wait.path[:0:-1] if f not in skipped and not is_pythons(functions[f])]
+    runs = [
+        list(run)
+        for _, run in groupby(path, lambda f: is_dasks(functions[f]) or functions[f].module)
+    ]
+    steps = [_named(selected, f) for run in runs for f in dict.fromkeys((run[0], run[-1]))]
+    if len(steps) > MOST_STEPS:
+        steps[MOST_STEPS // 2 : -MOST_STEPS // 2] = ["..."]
+    return steps
 
 
 def _evidence(
@@ -181,7 +227,7 @@ def _outlier(view: View, odd: Outlier, sources: Sequence[str]) -> _Finding:
             seen, function = one, places.index(wanted)
     graph = seen.selected.graph
     builtins = {f for f in graph.nodes if is_builtin(seen.selected, f)} - {function}
-    caller, share = main_caller(graph, function, builtins)
+    caller, share = main_caller(seen.selected.pieces, function, builtins | wrappers(seen.selected))
     if caller is not None:
         details.append(f"{percent(share, 1)} of that comes from {_named(seen.selected, caller)}")
     calls = None if seen is view else calls_data(seen.selected, graph.nodes[function].calls)

@@ -1,0 +1,37 @@
+import pytest
+
+from procprof.analysis.telemetry.disk_use import without_false_disk_use
+from procprof.model.telemetry import (
+    COMPUTE,
+    DISK_READ,
+    DISK_WRITE,
+    Lane,
+    Metric,
+    Resources,
+    Samples,
+    TaskPage,
+)
+
+WRITTEN = Metric("w", "execute", "big", "disk-write", "bytes", 100)
+ACTIONS = [DISK_READ, DISK_WRITE, COMPUTE, DISK_WRITE, COMPUTE]
+
+
+@pytest.mark.parametrize(
+    ("spilled", "metrics", "kept"),
+    [
+        ([0], [], [2, 4]),
+        ([100], [WRITTEN], [1, 2, 4]),
+        ([0], [WRITTEN], [1, 2, 4]),
+        ([100], [], [0, 1, 2, 3, 4]),
+        (None, [], [0, 1, 2, 3, 4]),
+    ],
+    ids=["never spilled", "one prefix did", "between two samples", "no metrics", "not profiled"],
+)
+def test_disk_intervals_need_a_worker_that_used_its_disk(spilled, metrics, kept):
+    prefixes = [0, 0, 0, 1, 1]
+    page = TaskPage(
+        [Lane("w", 0)], ["big", "small"], range(5), [1] * 5, [0] * 5, prefixes, ACTIONS, [0] * 5
+    )
+    resources = Resources([Samples("w", [0], [9], {"spilled": spilled})] if spilled else [])
+    (checked,) = without_false_disk_use([page], resources, metrics)
+    assert list(checked.start) == kept
