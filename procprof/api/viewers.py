@@ -14,10 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from procprof.analysis.flames import flame
+from procprof.analysis.sampling import sampling_of
+from procprof.analysis.selecting import Selected
 from procprof.analysis.views import View
 from procprof.errors import ProcprofError
 from procprof.formats.pstats_writer import pstats_bytes
 from procprof.formats.pyinstrument_writer import session_bytes
+from procprof.model.profile import NANOSECONDS
 from procprof.render.exports import selected_profile, stacks_title
 from procprof.render.graphviz import svg_from_dot
 from procprof.render.words import printable
@@ -25,6 +28,11 @@ from procprof.render.words import printable
 LOOPBACK = "127.0.0.1"
 # snakeviz asks a CDN for scripts that it also has itself, and falls back on those.
 OWN_SCRIPTS_ONLY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:"
+# pyinstrument's page has no way to say that a figure in its header is unknown.
+WITHOUT_FIGURES = """<script>
+for (const label of document.querySelectorAll(".metric-label"))
+  if (%s.includes(label.textContent)) label.parentElement.remove();
+</script>"""
 
 
 def require_viewer(viewer: str) -> None:
@@ -51,16 +59,30 @@ def pyinstrument_page(view: View) -> bytes:
     from pyinstrument.renderers import HTMLRenderer
     from pyinstrument.session import Session
 
-    tree = flame(view.selected)
+    selected, started = view.selected, view.source.manifest.started
+    tree, sampling, cpu_seconds = flame(selected), sampling_of(selected), _cpu_seconds(selected)
     session = session_bytes(
         _inert(stacks_title(view, tree.estimated)),
-        view.source.manifest.started or 0,
         [function._replace(module=_inert(function.module)) for function in tree.functions],
         [_inert(name) for name in tree.names],
         tree.paths(),
+        started=started or 0,
+        samples=sampling.selected if sampling else 0,
+        cpu_seconds=cpu_seconds or 0,
     )
     page: str = HTMLRenderer().render(Session.from_json(json.loads(session)))
-    return page.encode()
+    figures = {"Recorded:": started or None, "Samples:": sampling, "CPU utilization:": cpu_seconds}
+    unknown = [label for label, figure in figures.items() if figure is None]
+    start, end, rest = page.rpartition("</body>")
+    return (start + WITHOUT_FIGURES % json.dumps(unknown) + end + rest).encode()
+
+
+def _cpu_seconds(selected: Selected) -> float | None:
+    """Where it can be set against wall time."""
+    stacks = [piece.stacks for piece in selected.pieces if piece.stacks]
+    if selected.clock != "wall" or "cpu" not in selected.profile.clocks or not stacks:
+        return None
+    return sum(sum(each.cpu_ns) for each in stacks) / NANOSECONDS
 
 
 def gprof2dot_picture(view: View) -> bytes:

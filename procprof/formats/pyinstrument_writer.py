@@ -10,7 +10,14 @@ NOMINAL_INTERVAL = 0.001
 
 
 def session_bytes(
-    title: str, started: float, functions: Sequence[Function], names: Sequence[str], paths: Paths
+    title: str,
+    functions: Sequence[Function],
+    names: Sequence[str],
+    paths: Paths,
+    *,
+    started: float,
+    samples: int,
+    cpu_seconds: float,
 ) -> bytes:
     """All paths hang from one root, so that merged workers show as one tree.
 
@@ -30,10 +37,10 @@ def session_bytes(
         "duration": seconds,
         "min_interval": NOMINAL_INTERVAL,
         "max_interval": NOMINAL_INTERVAL,
-        "sample_count": len(records),
+        "sample_count": samples,
         "start_call_stack": [],
         "target_description": title,
-        "cpu_time": 0,
+        "cpu_time": cpu_seconds,
         "sys_path": [],
         "sys_prefixes": [],
     }

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from procprof.analysis.direct_calls import direct_calls
 from procprof.analysis.flames import Flame, flame
 from procprof.analysis.patterns import NoMatchError, matching
 from procprof.analysis.ranking import ranked
 from procprof.analysis.topics import TOPICS
 from procprof.analysis.views import View, view_of
 from procprof.errors import ProcprofError
-from procprof.model.callgraph import ROOT
 from procprof.model.profile import BUILTIN_FILE, NO_PARENT, Function
 from procprof.render.answer import calls_data
 from procprof.render.call_graph import draw_call_graph
@@ -80,10 +80,9 @@ def _block(view: View) -> dict[str, Any]:
         "total": [_microseconds(cost.total_ns) for cost in costs],
         "estimated": [int(f in graph.estimates) for f in listed],
         "edges": [
-            [row_of[caller], row, calls_data(selected, cost.calls), _microseconds(cost.total_ns)]
-            for row, callee in enumerate(listed)
-            for caller, cost in sorted(graph.callers[callee].items())
-            if caller != ROOT and caller in graph.nodes
+            [row_of[caller], row_of[callee], calls_data(selected, calls), *map(_microseconds, ns)]
+            for (caller, callee), (calls, *ns) in sorted(direct_calls(selected).items())
+            if caller in row_of and callee in row_of and (round(calls) or max(ns) >= 1)
         ],
         **_flame(tree, row_of),
         **_call_graph(view, row_of, notes),
@@ -146,8 +145,9 @@ def _flame(tree: Flame, row_of: Mapping[int, int]) -> dict[str, Any]:
             (child, depth + 1) for child in sorted(children[path], key=total_ns.__getitem__)
         ]
     note = (
-        "This profile has only caller and callee pairs, so these stacks are estimates: a "
-        "function's time is split among its callees alike, whatever path led to it."
+        "This profile has only caller and callee pairs, so these stacks are estimates. Self "
+        "times are exact and no function is wider than its total, but recursion is flattened, "
+        "so a function inside it may be narrower."
     )
     return {
         "flame": columns,

@@ -13,9 +13,11 @@ from procprof.model.source import Source
 from procprof.model.telemetry import Telemetry
 from procprof.render.hotspots import hotspot_list
 from procprof.render.info import source_info
-from procprof.render.notes import notes_for, versions
+from procprof.render.notes import Notes, notes_for, versions
+from procprof.render.sampling import HEADER as SAMPLING_HEADER
+from procprof.render.sampling import sampling_rows
 from procprof.render.table import Table
-from procprof.render.usage import size
+from procprof.render.usage import size, usage_tables
 from procprof.render.words import command_line, count, duration, plural
 
 FINDINGS_PER_ROLE = 3
@@ -60,6 +62,7 @@ class Summary:
     hotspots: Sequence[Hotspots]
     usage: Table | None
     roles: Table
+    samples: Table | None
     processes: Table
     settings: Table | None
 
@@ -73,8 +76,8 @@ def summary(
 ) -> Summary:
     info = source_info(source, roles, list(source.manifest.processes), telemetry)
     by_role, *rest = info.tables
-    usage = rest.pop(0) if telemetry.totals.cluster else None
-    processes, *settings = rest
+    by_column = {next(iter(table.header), ""): table for table in rest}
+    samples = sampling_rows(roles)
     warnings = [*info.data["warnings"], *damage]
     warnings += [warning for view in roles for warning in notes_for(view).warnings]
     return Summary(
@@ -83,10 +86,11 @@ def summary(
         list(dict.fromkeys(warnings)),
         _totals(info.data),
         list(map(_hotspots, roles)),
-        usage,
+        next(iter(usage_tables(source, telemetry.totals)), None),
         by_role,
-        processes,
-        next(iter(settings), None),
+        Table(Notes(""), SAMPLING_HEADER, "<>>>>>>", samples) if samples else None,
+        by_column["process"],
+        by_column.get(""),
     )
 
 

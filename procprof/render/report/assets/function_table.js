@@ -88,14 +88,16 @@ class FunctionTable {
 
 function functionDetail(view, row, choose) {
   const side = (title, own, other) => {
-    const edges = view.edges.filter((edge) => edge[own] === row).sort((a, b) => b[3] - a[3]);
+    // An edge is a caller, a callee, the calls, and the time as part of each of the two.
+    const time = (edge) => edge[3 + own];
+    const edges = view.edges.filter((edge) => edge[own] === row).sort((a, b) => time(b) - time(a));
     const headings = ["total", "of this", "calls", title, "module"].map((text, n) =>
       element("th", { scope: "col", class: n < 3 ? "figure" : null }, text),
     );
     const rows = edges.map((edge) =>
       element("tr", {},
-        figureCell(estimateMark(view, edge[1]) + microseconds(edge[3])),
-        shareCell(edge[3], view.total[row]),
+        figureCell(estimateMark(view, row) + microseconds(time(edge))),
+        shareCell(time(edge), view.total[row]),
         figureCell(callCount(edge[2])),
         nameCells(view, edge[other], choose),
       ),
