@@ -42,6 +42,7 @@ class Lifetime:
     def __init__(self, folder: str, plan: dict[str, Any]) -> None:
         self._folder = folder
         self._plan = plan
+        self._name = _program_name()
         self._recording: Recording | None = None
         self._local_tasks: LocalTaskHook | None = None
         self._saved = threading.Event()
@@ -90,7 +91,7 @@ class Lifetime:
         try:
             registry.enter(self)
             recording = self._recording = registry.join(self._plan, "process", PROGRAM)
-            recording.program_name = _program_name()
+            recording.program_name = self._name
             recording.tasks.deliver = partial(self._deliver, spool.TASKS)
             recording.on_tick.append(partial(self._tick, recording))
             recording.final.add_done_callback(partial(self._deliver_final, recording))
@@ -101,7 +102,7 @@ class Lifetime:
         except Refusal as refusal:
             self._recording = None
             print(f"procprof: {sys.executable} is not profiled: {refusal}.", file=sys.stderr)
-            process = {"id": identity.process_id(), "role": "process", "name": _program_name()}
+            process = {"id": identity.process_id(), "role": "process", "name": self._name}
             self._announce(process | {"pid": os.getpid(), "addresses": [], "reason": str(refusal)})
 
     def _begin_again(self) -> None:
@@ -181,15 +182,14 @@ class Lifetime:
 
 
 def _program_name() -> str:
-    """The script or module, without its arguments, which may hold secrets."""
-    words = iter(sys.orig_argv[1:])
-    for word in words:
-        if word in ("-W", "-X"):
-            next(words, None)
-        elif word == "-m":
-            return next(words, "python")
-        elif word.startswith("-") and "c" in word[:3]:
-            break
-        elif not word.startswith("-"):
-            return os.path.basename(word)
-    return "python"
+    """The script or module, without its arguments, which may hold secrets.
+
+    Python has parsed its own options, and the program has not yet had a chance to change `argv`.
+    """
+    program = sys.argv[0] if sys.argv else ""
+    if program == "-m" and len(sys.orig_argv) > len(sys.argv):
+        word = sys.orig_argv[-len(sys.argv)]
+        return word.partition("m")[2] if word.startswith("-") else word
+    if not program or program.startswith("-"):
+        return "python"
+    return os.path.basename(os.path.normpath(program))
