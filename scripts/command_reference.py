@@ -13,6 +13,12 @@ INTRODUCTION = """\
 `scripts/command_reference.py` writes this page from the commands' `--help`, which also has
 examples. Results go to stdout, and progress and warnings to stderr. All have the same
 [exit statuses](nightly.md).
+
+| Value | Spellings |
+|---|---|
+| A role, clock or other choice | Any case, singular or plural: `Scheduler`, `workers`, `CPU` |
+| A time | Seconds, or with units from milliseconds to days: `60`, `30sec`, `2mins`, `1h30m` |
+| A percentage | With or without its sign: `1%`, `1` |
 """
 
 

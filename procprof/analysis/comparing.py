@@ -158,6 +158,12 @@ def _common_clock(sources: Sequence[Source], role: str, wanted: Clock | None) ->
     for clock in [wanted] if wanted else offered[0]:
         if all(clock in clocks for clocks in offered):
             return clock
+    if wanted and not any(wanted in clocks for clocks in offered):
+        name = "CPU" if wanted == "cpu" else wanted
+        raise ProcprofError(
+            f"These runs have no {name} time. Leave out --clock {wanted}, "
+            "or record them with --engine sample."
+        )
     has = "; ".join(
         f"{s.name} has {' and '.join(c)}" for s, c in zip(sources, offered, strict=True)
     )

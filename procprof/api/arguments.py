@@ -1,13 +1,15 @@
 """Check the keywords of the Python API, as click checks options."""
 
+import math
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any, get_args, overload
 
 from procprof.analysis.trimming import Limits
 from procprof.errors import ProcprofError
 from procprof.model.capture import ROLES
 from procprof.model.profile import THREAD_KINDS, Clock
 from procprof.model.selection import Selection, Selectors
+from procprof.model.spelling import choice_of, percent_of, seconds_of
 
 # Layout time grows steeply, and a picture is unreadable long before this.
 MOST_NODES = 1000
@@ -22,15 +24,37 @@ def selection_from(selectors: Selectors) -> Selection:
     for name in given.keys() & {"focus", "ignore", "hide"}:
         given[name] = (given[name],) if isinstance(given[name], str) else tuple(given[name])
     for name, choices in (("role", ROLES), ("thread", THREAD_KINDS), ("clock", get_args(Clock))):
-        require_choice(name, given.get(name), choices)
+        given[name] = require_choice(name, given.get(name), choices)
     if "process" in given:
         given["process"] = str(given["process"])
     return Selection(**given)
 
 
-def require_choice(name: str, value: str | None, choices: Sequence[str]) -> None:
-    if value is not None and value not in choices:
+@overload
+def require_choice(name: str, value: str, choices: Sequence[str]) -> str: ...
+@overload
+def require_choice(name: str, value: None, choices: Sequence[str]) -> None: ...
+def require_choice(name: str, value: str | None, choices: Sequence[str]) -> str | None:
+    """The choice as procprof spells it."""
+    choice = choice_of(value, choices)
+    if value is not None and choice is None:
         raise ProcprofError(f"{name} cannot be {value!r}. Choose one of: {', '.join(choices)}.")
+    return choice
+
+
+def seconds_from(name: str, value: object) -> float:
+    seconds = math.inf if value == math.inf else seconds_of(value)
+    if seconds is None:
+        raise ProcprofError(f"{name} cannot be {value!r}. Give a time such as 60, '90s' or '2m'.")
+    return seconds
+
+
+def percent_from(name: str, value: float | str, most: float = math.inf) -> float:
+    percent = percent_of(value)
+    if percent is None:
+        raise ProcprofError(f"{name} cannot be {value!r}. Give a percentage such as 10 or '10%'.")
+    require_range(name, percent, 0, most)
+    return percent
 
 
 def require_range(name: str, value: float, least: float, most: float = float("inf")) -> None:
@@ -39,8 +63,10 @@ def require_range(name: str, value: float, least: float, most: float = float("in
         raise ProcprofError(f"{name} cannot be {value}. Give a number from {least} {upwards}.")
 
 
-def limits_from(max_nodes: int, node_threshold: float, edge_threshold: float) -> Limits:
+def limits_from(max_nodes: int, node_threshold: float | str, edge_threshold: float | str) -> Limits:
     require_range("max_nodes", max_nodes, 1, MOST_NODES)
-    require_range("node_threshold", node_threshold, 0, 100)
-    require_range("edge_threshold", edge_threshold, 0, 100)
-    return Limits(max_nodes, node_threshold, edge_threshold)
+    return Limits(
+        max_nodes,
+        percent_from("node_threshold", node_threshold, 100),
+        percent_from("edge_threshold", edge_threshold, 100),
+    )

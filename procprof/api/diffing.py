@@ -5,7 +5,7 @@ from itertools import chain
 
 from procprof.analysis.comparing import Comparison
 from procprof.analysis.trimming import Limits
-from procprof.api.arguments import limits_from
+from procprof.api.arguments import limits_from, percent_from
 from procprof.api.results import Result
 from procprof.errors import CheckFailedError, ProcprofError
 from procprof.render.diff import diff_table, whole_change
@@ -31,8 +31,8 @@ class Diff(Result):
         self,
         *,
         max_nodes: int = Limits.max_nodes,
-        node_threshold: float = Limits.node_threshold,
-        edge_threshold: float = Limits.edge_threshold,
+        node_threshold: float | str = Limits.node_threshold,
+        edge_threshold: float | str = Limits.edge_threshold,
     ) -> Picture:
         """Red is more, and blue is less."""
         limits = limits_from(max_nodes, node_threshold, edge_threshold)
@@ -42,8 +42,9 @@ class Diff(Result):
             )
         return Picture(draw_diff(self._leading, self._sort, limits))
 
-    def fail_above(self, percent: float) -> None:
+    def fail_above(self, percent: float | str) -> None:
         """Raise CheckFailedError if the first role's selected time grew by more than this."""
+        percent = percent_from("The limit", percent)
         whole = self._leading.whole
         if whole.difference > whole.before * percent / 100:
             role = self._leading.after[0].view.role

@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+import sys
 from typing import Any, NoReturn
 
 from IPython.core.error import UsageError
@@ -22,7 +23,7 @@ def _parser() -> _Parser:
     parser = _Parser(prog="%%procprof", add_help=False)
     parser.add_argument("name", nargs="?", help="a variable in which to keep the capture")
     parser.add_argument("-o", "--output", metavar="DIR", help="the capture's directory")
-    parser.add_argument("--engine", choices=ENGINES, default="cprofile")
+    parser.add_argument("--engine", default="cprofile", help=", ".join(ENGINES))
     parser.add_argument("--role", action="append", help="profile only this role; repeatable")
     parser.add_argument("--focus", metavar="PATTERN", help="also draw this close-up")
     return parser
@@ -41,7 +42,8 @@ def load_ipython_extension(shell: Any) -> None:
             if given.name:
                 shell.user_ns[given.name] = recording
             if not outcome.success:
-                _fail_quietly(outcome.error_before_exec or outcome.error_in_exec, recording.path)
+                print(f"The capture is saved in {recording.path}", file=sys.stderr)
+                _fail_quietly(shell, outcome.error_before_exec or outcome.error_in_exec)
             if given.focus:
                 display(recording.graph(focus=given.focus))
         except ProcprofError as error:
@@ -52,7 +54,14 @@ def load_ipython_extension(shell: Any) -> None:
     shell.register_magic_function(procprof, "cell")
 
 
-def _fail_quietly(error: Any, path: object) -> NoReturn:
-    """The traceback has been shown. The cell must still fail, so that the next does not run."""
-    error._render_traceback_ = lambda: [f"The capture is saved in {path}"]
+def _fail_quietly(shell: Any, error: BaseException) -> NoReturn:
+    """The error has been shown. The cell must still fail, so that the next does not run."""
+    show = shell.showtraceback
+
+    def show_unless_shown(*arguments: Any, **options: Any) -> None:
+        shell.showtraceback = show
+        if sys.exc_info()[1] is not error:
+            show(*arguments, **options)
+
+    shell.showtraceback = show_unless_shown
     raise error

@@ -138,8 +138,8 @@ class Capture:
         """
         from procprof.render.top import top_functions, top_groups
 
-        require_choice("sort", sort, SORTS)
-        require_choice("by", by, GROUPINGS)
+        sort = require_choice("sort", sort, SORTS)
+        by = require_choice("by", by, GROUPINGS)
         require_range("limit", limit, 0)
         found = self._views(selectors)
         if by:
@@ -153,8 +153,8 @@ class Capture:
         *,
         callers_of: str | None = None,
         max_nodes: int = Limits.max_nodes,
-        node_threshold: float = Limits.node_threshold,
-        edge_threshold: float = Limits.edge_threshold,
+        node_threshold: float | str = Limits.node_threshold,
+        edge_threshold: float | str = Limits.edge_threshold,
         **selectors: Unpack[Selectors],
     ) -> Picture:
         """The call graph of the first role that has a match. Thresholds are percentages."""
@@ -166,20 +166,34 @@ class Capture:
         *,
         callers_of: str | None = None,
         max_nodes: int = Limits.max_nodes,
-        node_threshold: float = Limits.node_threshold,
-        edge_threshold: float = Limits.edge_threshold,
+        node_threshold: float | str = Limits.node_threshold,
+        edge_threshold: float | str = Limits.edge_threshold,
         **selectors: Unpack[Selectors],
     ) -> list[Path]:
         """Draw each role that has a match, as SVG and PNG, and return the paths.
 
         They go in a capture's `graphs/` folder, or for other sources in the current directory.
         """
+        return self.draw_roles(callers_of, max_nodes, node_threshold, edge_threshold, **selectors)[
+            0
+        ]
+
+    def draw_roles(
+        self,
+        callers_of: str | None,
+        max_nodes: int,
+        node_threshold: float | str,
+        edge_threshold: float | str,
+        **selectors: Unpack[Selectors],
+    ) -> tuple[list[Path], list[str]]:
+        """`save_graphs` and the pictures' warnings, for procprof's own use."""
         limits = limits_from(max_nodes, node_threshold, edge_threshold)
-        paths = []
+        paths, warnings = [], []
         for view in self._views(selectors, callers_of):
             picture = _picture(view, limits, callers_of)
             paths += [picture.save(default_path(view, end, callers_of)) for end in (".svg", ".png")]
-        return paths
+            warnings += picture.warnings
+        return paths, list(dict.fromkeys(warnings))
 
     def callers(
         self,
@@ -223,8 +237,8 @@ class Capture:
         from procprof.analysis.comparing import PER, comparisons
         from procprof.api.diffing import Diff
 
-        require_choice("per", per, PER)
-        require_choice("sort", sort, SORTS)
+        per = require_choice("per", per, PER)
+        sort = require_choice("sort", sort, SORTS)
         require_range("limit", limit, 0)
         sides = [self.source, *_sources(before)], _sources(after)
         if not sides[1]:
@@ -243,8 +257,10 @@ class Capture:
 
         Or write telemetry: the `table` `tasks`, `resources` or `metrics` as CSV, or `perfetto`.
         """
-        from procprof.api.exporting import export
+        from procprof.api.exporting import CSV_TABLES, FORMATS, export
 
+        format = require_choice("format", format, FORMATS)
+        table = require_choice("table", table, CSV_TABLES)
         selection = selection_from(selectors)
         return export(self.source, self._paths, Path(path), format, selection, table).path
 
@@ -267,7 +283,7 @@ class Capture:
         from procprof.analysis.comparing import PER
         from procprof.api.bundle.making import write_bundle
 
-        require_choice("per", per, PER)
+        per = require_choice("per", per, PER)
         before = None if baseline is None else _sources(baseline)[0]
         return write_bundle(self.source, output, selection_from(selectors), before, per, redact)
 

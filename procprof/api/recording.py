@@ -8,12 +8,15 @@ import sys
 import warnings
 from collections.abc import Iterable
 from concurrent.futures import Future
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from procprof.api.arguments import require_choice, seconds_from
 from procprof.api.reading import Capture
-from procprof.cluster.options import DEFAULT_CHECKPOINT, DEFAULT_ROLES, Options
+from procprof.cluster.options import DEFAULT_CHECKPOINT, DEFAULT_ROLES, RECORDABLE_ROLES, Options
 from procprof.errors import ProcprofError
+from procprof.model.capture import ENGINES
 from procprof.model.source import Source
 from procprof.record.program import ProgramCapture
 from procprof.record.session import Session
@@ -27,8 +30,8 @@ def capture(
     roles: str | Iterable[str] = DEFAULT_ROLES,
     workers: str | Iterable[str] = (),
     max_workers: int | None = None,
-    checkpoint: float = DEFAULT_CHECKPOINT,
-    timeout: float | None = None,
+    checkpoint: float | str | timedelta = DEFAULT_CHECKPOINT,
+    timeout: float | str | timedelta | None = None,
     telemetry: bool = True,
     rate: float | None = None,
     builtins: bool | None = None,
@@ -44,15 +47,15 @@ def capture(
             "Pass Client(address), and the directory as output=."
         )
     options = Options(
-        engine=engine,
+        engine=require_choice("engine", engine, ENGINES),
         rate=rate,
         builtins=builtins,
         telemetry=telemetry,
-        roles=_words(roles),
+        roles=tuple(require_choice("A role", role, RECORDABLE_ROLES) for role in _words(roles)),
         workers=_words(workers),
         max_workers=max_workers,
-        checkpoint=checkpoint,
-        timeout=timeout,
+        checkpoint=seconds_from("checkpoint", checkpoint),
+        timeout=None if timeout is None else seconds_from("timeout", timeout),
     )
     return Recording(client, output, options)
 

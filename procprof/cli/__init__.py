@@ -1,12 +1,12 @@
 """The `procprof` command. Each subcommand is the `command` of the module with its name."""
 
-import os
 import sys
 from importlib import import_module
 from typing import Any
 
 import click
 
+from procprof.cli.stdout import CheckedOutput
 from procprof.errors import CheckFailedError, ProcprofError
 from procprof.version import VERSION
 
@@ -94,9 +94,9 @@ def procprof(ctx: click.Context) -> None:
 
 def main() -> None:
     flags: dict[str, Any] = {"debug": False}
+    sys.stdout = CheckedOutput(sys.stdout)
     try:
         status = procprof.main(prog_name="procprof", standalone_mode=False, obj=flags)
-        sys.stdout.flush()
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "procprof"
         status = _fail(
@@ -104,9 +104,6 @@ def main() -> None:
         )
     except click.Abort:
         status = INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = FAILED
     except Exception as error:
         if flags["debug"]:
             raise

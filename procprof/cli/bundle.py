@@ -6,13 +6,17 @@ import click
 from procprof.analysis.comparing import PER
 from procprof.api.bundle.making import FOLDER, Bundle
 from procprof.cli import reading
+from procprof.cli.values import Choice
 from procprof.render.usage import size
 from procprof.render.words import printable
 
 NEVER_RECORDED = (
     "Never recorded: source code, data, environment variables, command lines and whole task keys."
 )
-REMAINS = "What remains: function, module and task prefix names, metric labels, versions and times."
+REMAINS = (
+    "What remains: function, module and task prefix names, metric labels, versions and times. "
+    "A plain word in a prefix stays, even if it names a folder or another machine."
+)
 UNREDACTED = (
     "Nothing was redacted: these files hold paths, user and host names, addresses and settings."
 )
@@ -34,7 +38,7 @@ UNREDACTED = (
     help=f"A new or empty directory. By default, ./{FOLDER}.",
 )
 @click.option("--baseline", metavar="SOURCE", help="Lead with what changed since this run.")
-@click.option("--per", type=click.Choice(PER), help="With --baseline, divide each run by its size.")
+@click.option("--per", type=Choice(PER), help="With --baseline, divide each run by its size.")
 @click.option("--no-redact", is_flag=True, help="Keep paths, names, addresses and settings.")
 @reading.selector_options
 def command(

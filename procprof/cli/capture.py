@@ -3,16 +3,17 @@ from typing import Any
 import click
 
 from procprof.cli.recording import (
-    Duration,
     address_options,
     conclude,
     engine_options,
     options_from,
     pop_target,
     process_options,
+    remind_of_earlier_capture,
     say,
     strict_option,
 )
+from procprof.cli.values import Duration
 
 EXAMPLES = """\b
 Examples:
@@ -61,6 +62,7 @@ def command(duration: float | None, output: str | None, strict: bool, **given: A
             say("Left early. Within 10 minutes, `procprof recover` fetches the rest.")
     finally:
         session.close()
+    remind_of_earlier_capture(session)
     if session.left_data_behind():
         say("If the missing processes answer within 10 minutes, `procprof recover` fetches them.")
     say(f"To profile the client too, {CLIENT_HINT}.")

@@ -1,4 +1,3 @@
-import math
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +6,7 @@ import click
 from procprof.analysis.comparing import PER
 from procprof.analysis.ranking import SORTS
 from procprof.cli import reading
+from procprof.cli.values import Choice, Percent
 from procprof.render.picture import picture_suffix
 
 
@@ -15,12 +15,7 @@ def _percentage(
 ) -> float | None:
     if text is None:
         return None
-    try:
-        percent = float(text.strip().removesuffix("%"))
-    except ValueError:
-        percent = math.nan
-    if not 0 <= percent < math.inf:
-        raise click.BadParameter(f"{text!r} is not a percentage such as 10%")
+    percent = Percent().convert(text, None, None)
     if 0 < percent < 1 and "%" not in text:
         raise click.BadParameter(f"write {text}% or {100 * percent:g}%, whichever you mean")
     return percent
@@ -37,9 +32,9 @@ def _percentage(
 @click.argument("runs", nargs=-1, metavar="BEFORE AFTER")
 @click.option("--before", metavar="SOURCE", multiple=True, help="A run before; repeat for several.")
 @click.option("--after", metavar="SOURCE", multiple=True, help="A run after; repeat for several.")
-@click.option("--per", type=click.Choice(PER), help="Divide each run by its size.")
+@click.option("--per", type=Choice(PER), help="Divide each run by its size.")
 @click.option(
-    "--sort", type=click.Choice(SORTS), default="self", show_default=True, help="Rank by change in."
+    "--sort", type=Choice(SORTS), default="self", show_default=True, help="Rank by change in."
 )
 @reading.limit_option(20, "functions")
 @click.option(

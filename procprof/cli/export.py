@@ -6,6 +6,7 @@ import click
 from procprof.api.arguments import selection_from
 from procprof.api.exporting import CSV_TABLES, FORMATS, export
 from procprof.cli import reading
+from procprof.cli.values import Choice
 from procprof.model.selection import Selectors
 
 
@@ -19,8 +20,8 @@ from procprof.model.selection import Selectors
     )
 )
 @reading.sources_argument
-@click.option("--format", type=click.Choice(FORMATS), help="By default, from the file's ending.")
-@click.option("--table", type=click.Choice(CSV_TABLES), help="For CSV; by default, functions.")
+@click.option("--format", type=Choice(FORMATS), help="By default, from the file's ending.")
+@click.option("--table", type=Choice(CSV_TABLES), help="For CSV; by default, functions.")
 @reading.output_option("The file to write.", required=True)
 @reading.selector_options
 def command(

@@ -4,7 +4,6 @@ from typing import Any
 import click
 
 from procprof.cli import reading
-from procprof.render.notes import missing_data
 from procprof.render.picture import picture_suffix
 
 
@@ -37,5 +36,6 @@ def command(sources: tuple[str, ...], output: Path | None, strict: bool, **optio
             reading.say(f"Drew {picture.title}. Choose another role with --role.")
         reading.warn(picture.warnings)
     else:
-        reading.print_paths(capture.save_graphs(**options))
-        reading.warn([*missing_data(capture.source), *capture.source.manifest.warnings])
+        paths, warnings = capture.draw_roles(**options)
+        reading.print_paths(paths)
+        reading.warn(warnings)

@@ -15,6 +15,7 @@ from procprof.api.arguments import MOST_NODES
 from procprof.api.reading import Capture, load
 from procprof.api.results import Result
 from procprof.cli.decorators import together
+from procprof.cli.values import Choice, Percent
 from procprof.model.capture import ROLES
 from procprof.model.profile import THREAD_KINDS
 from procprof.render.words import printable
@@ -44,20 +45,18 @@ strict_option = click.option(
     "--strict", is_flag=True, help="Exit with status 3 if any process or file is missing."
 )
 selector_options = together(
-    click.option("--role", type=click.Choice(ROLES), help="One role; else each that has a match."),
+    click.option("--role", type=Choice(ROLES), help="One role; else each that has a match."),
     click.option(
         "--process", metavar="NAME", help="One process; `representative` is the typical worker."
     ),
-    click.option("--thread", type=click.Choice(THREAD_KINDS), help="One kind of thread."),
+    click.option("--thread", type=Choice(THREAD_KINDS), help="One kind of thread."),
     click.option("--prefix", metavar="TASK_PREFIX", help="One kind of task."),
     _pattern_option("--focus", "Only what runs under it, rescaled to it."),
     _pattern_option("--ignore", "Drop what runs under it."),
     _pattern_option("--hide", "Drop the frame, but keep its callees."),
     click.option("--idle", is_flag=True, help="Count idle waits and imports too."),
     click.option("--imports", is_flag=True, help="Count the imports of `run` and `exec` too."),
-    click.option(
-        "--clock", type=click.Choice(["wall", "cpu"]), help="Where the engine records both."
-    ),
+    click.option("--clock", type=Choice(["wall", "cpu"]), help="Where the engine records both."),
     strict_option,
 )
 picture_options = together(
@@ -72,7 +71,7 @@ picture_options = together(
     *(
         click.option(
             f"--{part}-threshold",
-            type=click.FloatRange(0, 100),
+            type=Percent(100),
             metavar="PERCENT",
             default=default,
             show_default=True,

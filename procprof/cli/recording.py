@@ -1,13 +1,12 @@
 """The options and the closing words that the recording commands share."""
 
-import math
-import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from procprof.cli.decorators import together
+from procprof.cli.values import Choice, Duration
 from procprof.cluster.options import (
     DEFAULT_CHECKPOINT,
     DEFAULT_ROLES,
@@ -18,25 +17,8 @@ from procprof.cluster.options import (
 )
 from procprof.model.capture import ENGINES
 
-UNIT_SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600}
-AMOUNT = r"(\d+\.?\d*|\.\d+)\s*(ms|min|s|m|h|)"
-
-
-class Duration(click.ParamType):  # type: ignore[type-arg, unused-ignore]
-    name = "time"
-
-    def __init__(self, zero_allowed: bool = False) -> None:
-        self._zero_allowed = zero_allowed
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> float:
-        text = str(value).strip().lower()
-        amounts = re.findall(AMOUNT, text)
-        seconds = sum(float(number) * UNIT_SECONDS[unit] for number, unit in amounts)
-        is_whole = amounts and not re.sub(AMOUNT, "", text) and all(u for _, u in amounts[:-1])
-        if not is_whole or not math.isfinite(seconds) or not (seconds or self._zero_allowed):
-            self.fail(f"{value!r} is not a length of time. Give one such as 60, 90s or 2m")
-        return seconds
-
+if TYPE_CHECKING:
+    from procprof.record.session import Session
 
 output_option = click.option(
     "-o", "--output", metavar="DIR", help="Where to save.  [default: under ./procprof-captures/]"
@@ -51,7 +33,7 @@ engine_options = together(
     output_option,
     click.option(
         "--engine",
-        type=click.Choice(ENGINES),
+        type=Choice(ENGINES),
         default="cprofile",
         show_default=True,
         help="The profiler.",
@@ -83,7 +65,7 @@ process_options = together(
     click.option(
         "--role",
         "roles",
-        type=click.Choice(RECORDABLE_ROLES),
+        type=Choice(RECORDABLE_ROLES),
         multiple=True,
         help="Profile only this role. Repeatable.",
     ),
@@ -133,6 +115,12 @@ def options_from(given: dict[str, Any]) -> Options:
 
 def say(text: str) -> None:
     click.echo(text, err=True)
+
+
+def remind_of_earlier_capture(session: "Session") -> None:
+    """It is not saved among the warnings, since it soon ceases to be true."""
+    if any(link.found_earlier_capture for link in session.links):
+        say("The cluster still holds an earlier capture, which `procprof recover` fetches.")
 
 
 def conclude(path: Path, strict: bool = False, err: bool = False) -> None:

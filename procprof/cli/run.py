@@ -8,10 +8,17 @@ from typing import Any
 
 import click
 
-from procprof.cli.recording import conclude, engine_options, options_from, process_options, say
+from procprof.cli.recording import (
+    conclude,
+    engine_options,
+    options_from,
+    process_options,
+    remind_of_earlier_capture,
+    say,
+)
 from procprof.errors import ProcprofError
 from procprof.record.program import ProgramCapture
-from procprof.record.script import Script, without_launcher
+from procprof.record.script import Script, failure_of, without_launcher
 from procprof.record.session import Session
 
 EXAMPLES = """\b
@@ -27,8 +34,9 @@ class ScriptCommand(click.Command):
         valued = {o for p in self.params if not getattr(p, "is_flag", True) for o in p.opts}
         position = 0
         while position < len(args) and args[position].startswith("-") and args[position] != "--":
-            if args[position] == "-m":
-                args = [*args[: position + 1], "--", *args[position + 1 :]]
+            if args[position].startswith("-m"):
+                module = [args[position][2:]] if args[position] != "-m" else []
+                args = [*args[:position], "-m", "--", *module, *args[position + 1 :]]
                 break
             position += 2 if args[position] in valued else 1
         return super().parse_args(ctx, args)
@@ -50,6 +58,7 @@ def command(
     procprof's own options come before SCRIPT. The exit status is the script's.
     """
     options = options_from(given)
+    sys.stdout = sys.__stdout__  # It is the script's.
     target = Script(script, arguments, is_module)
     main = target.prepare()
     try:
@@ -73,6 +82,7 @@ class Ending:
         self._program = program
         self._saving = threading.Lock()
         self._fatal_signal: int | None = None
+        self._failure = ""
         self._save_failed = False
 
     def begin(self) -> None:
@@ -91,6 +101,7 @@ class Ending:
 
     def exit(self, error: BaseException | None) -> None:
         status: Any = 0
+        self._failure = self._failure or failure_of(error)
         if isinstance(error, SystemExit):
             status = error.code
         elif error is not None:
@@ -111,11 +122,13 @@ class Ending:
         program = self._program
         try:
             try:
+                program.session.writer.failure = self._failure
                 program.end().result()
             except KeyboardInterrupt:
                 program.session.finish_with_what_is_there()
             finally:
                 program.close()
+            remind_of_earlier_capture(program.session)
             conclude(program.session.path, err=True)
         except ProcprofError as error:
             self._save_failed = True
@@ -126,6 +139,7 @@ class Ending:
         if self._program.is_forked_copy:
             signal.raise_signal(number)
         self._fatal_signal = number
+        self._failure = self._failure or "was ended by SIGTERM"
         if self._saving.locked():
             return
         saver = threading.Thread(target=self._save_and_die, name="procprof-exit")
@@ -142,7 +156,7 @@ class Ending:
 
     def _die_if_signalled(self) -> None:
         if self._fatal_signal is not None:
-            with contextlib.suppress(OSError, ValueError):
+            with contextlib.suppress(AttributeError, OSError, ValueError):
                 sys.stdout.flush()
             signal.signal(self._fatal_signal, signal.SIG_DFL)
             signal.raise_signal(self._fatal_signal)

@@ -4,6 +4,7 @@ import click
 
 from procprof.analysis.ranking import GROUPINGS, SORTS
 from procprof.cli import reading
+from procprof.cli.values import Choice
 
 
 @click.command(
@@ -15,11 +16,9 @@ from procprof.cli import reading
     )
 )
 @reading.sources_argument
-@click.option(
-    "--sort", type=click.Choice(SORTS), default="self", show_default=True, help="Rank by."
-)
+@click.option("--sort", type=Choice(SORTS), default="self", show_default=True, help="Rank by.")
 @reading.limit_option(20, "rows")
-@click.option("--by", type=click.Choice(GROUPINGS), help="Add up the time by group.")
+@click.option("--by", type=Choice(GROUPINGS), help="Add up the time by group.")
 @reading.selector_options
 @reading.json_option
 def command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:

@@ -14,6 +14,7 @@ from procprof.api.arguments import selection_from
 from procprof.api.exporting import refuse_to_overwrite
 from procprof.api.reading import default_path
 from procprof.cli import reading
+from procprof.cli.values import Choice
 from procprof.model.selection import Selectors
 from procprof.render.notes import notes_for
 from procprof.render.picture import write_file
@@ -35,7 +36,7 @@ FILE_VIEWERS = {
 @click.option(
     "--with",
     "viewer",
-    type=click.Choice(["snakeviz", *FILE_VIEWERS]),
+    type=Choice(["snakeviz", *FILE_VIEWERS]),
     default="snakeviz",
     show_default=True,
     help="The tool.",

@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from procprof.agent.replies import Reply
+from procprof.agent.servers.coordinator import OWNER_LOST, OWNER_SILENT
 from procprof.cluster import shipping
 from procprof.cluster.connection import CallError, Connection
 from procprof.cluster.fan_out import FanOut
@@ -24,6 +26,11 @@ RETIRE_SECONDS = 3.0
 RELEASE_SECONDS = 5.0
 FLUSH_SECONDS = 0.1
 DIED = "it died during the capture"
+CONNECTION_LOST = "the connection to the scheduler was lost"
+MISHAPS = {
+    OWNER_LOST: CONNECTION_LOST,
+    OWNER_SILENT: "procprof stopped answering, or the network was lost",
+}
 
 
 class Link:
@@ -42,12 +49,15 @@ class Link:
         self.scheduler = Member(connection.scheduler_id, "scheduler", "scheduler", "")
         self.ended = asyncio.Event()
         self.deadline: float | None = None
+        self.found_earlier_capture = False
         self.failure: ProcprofError | None = None
         self._plan, self._options, self._sink, self._write = plan, options, sink, write
         self._fan_out = FanOut()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._lifeline: Any = None
         self._cut_off = False
+        self._heard_at = time.time()
+        self._lost_at: float | None = None
         self._collecting = False
         self._saved = 0
         self._reading = asyncio.Lock()
@@ -77,8 +87,7 @@ class Link:
         self.scheduler.trace_available = header["trace_available"]
         self.scheduler.note_clock(asked, header)
         await self._take_over(header)
-        if header["held"]:
-            await self._warn("The cluster still holds an earlier capture: `procprof recover` it")
+        self.found_earlier_capture = bool(header["held"])
         for member in self.members.values():
             member.start = member.start or self._spawn(self._start_member(member))
         pending = {member.start for member in self.members.values() if member.start}
@@ -96,6 +105,9 @@ class Link:
         """Become the owner of a capture whose data the scheduler holds."""
         self._collecting = True
         await self._take_over(held)
+        # A network that goes silent closes no connection, so the owner could not note this.
+        if held["abandoned"] == OWNER_SILENT and held["stopped"] < (held.get("due") or math.inf):
+            await self._write(self._sink.cut_short, held["stopped"], MISHAPS[OWNER_SILENT])
 
     async def _take_over(self, header: dict[str, Any]) -> None:
         self._lifeline = await self.connection.dial()
@@ -129,9 +141,6 @@ class Link:
     def _cancel_tasks(self) -> None:
         for task in self._tasks:
             task.cancel()
-
-    async def _warn(self, text: str) -> None:
-        await self._write(self._sink.warn, text)
 
     async def _enrol(self, entry: dict[str, Any]) -> Member:
         if entry["member"] not in self.members:
@@ -196,25 +205,31 @@ class Link:
     async def _watch_lifeline(self) -> None:
         with contextlib.suppress(Exception):
             await self._lifeline.read()
-        self._cut_off = True
-        self.ended.set()
+        self._note_loss()
 
     async def _follow(self) -> None:
         with contextlib.suppress(CallError):
             while await self._poll(POLL_SECONDS):
                 self._unflushed.set()
+        self._note_loss()
+
+    def _note_loss(self) -> None:
+        if not (self._collecting or self.ended.is_set()):
+            self._lost_at = time.time()
         self._cut_off = True
         self.ended.set()
 
     async def _poll(self, wait: float) -> dict[str, Any] | None:
-        lease = self._plan["lease"]
+        lease, due_in = self._plan["lease"], None
         if self.deadline is not None and not self._collecting:
-            lease = min(lease, max(0.0, self.deadline - time.monotonic()) + GRACE_SECONDS)
-        request = self._request("poll", saved=self._saved, wait=wait, lease=lease)
+            due_in = self.deadline - time.monotonic()
+            lease = min(lease, max(0.0, due_in) + GRACE_SECONDS)
+        request = self._request("poll", saved=self._saved, wait=wait, lease=lease, due_in=due_in)
         asked = time.time()
         header, payload = await self.connection.ask_agent(request)
         if header.get("absent"):
             return None
+        self._heard_at = time.time()
         self.scheduler.note_clock(asked, header)
         await self._note_process(self.scheduler, header)
         async with self._reading:
@@ -241,8 +256,6 @@ class Link:
         elif kind == "tasks":
             await self._write(self._sink.store_tasks, data)
         elif kind in ("stop", "closing", "abandoned"):
-            if kind == "abandoned" and not self._collecting:
-                await self._warn(f"The cluster stopped profiling after {message['reason']}")
             self.ended.set()
         elif member is not None:
             member.note_departure()
@@ -281,7 +294,11 @@ class Link:
 
     async def collect(self) -> None:
         """Stops every profiler and saves each process as it arrives."""
+        # Whether an adopted capture was cut short is settled already.
+        meant_end = -math.inf if self._collecting else self._meant_end()
         self._collecting = True
+        if self._lost_at is not None and self._lost_at <= meant_end:
+            await self._write(self._sink.cut_short, self._lost_at, CONNECTION_LOST)
         if self._checkpoints:
             self._checkpoints.cancel()
         # The rest of the time is for writing the capture out.
@@ -295,8 +312,13 @@ class Link:
                 raise CallError("it no longer holds this capture")
         except CallError as error:
             self._cut_off = True
-            await self._give_up(str(error))
+            silence = meant_end - self._heard_at
+            since = f", and was last heard {silence:,.0f} s before the end"
+            await self._give_up(str(error) + since * (silence > 2 * POLL_SECONDS))
             return
+        stopped = header["stopped"] + self.scheduler.clock_offset
+        if header["abandoned"] in MISHAPS and stopped < meant_end:
+            await self._write(self._sink.cut_short, stopped, MISHAPS[header["abandoned"]])
         for entry in header["roster"]:
             await self._enrol(entry)
         patience = max(1.0, deadline - time.monotonic())
@@ -310,6 +332,11 @@ class Link:
         with contextlib.suppress(CallError, asyncio.TimeoutError):
             await asyncio.wait_for(self._drain(), max(1.0, deadline - time.monotonic()))
         await self._write(self._sink.flush)
+
+    def _meant_end(self) -> float:
+        """Now, or the end of the duration if that has passed."""
+        overdue = 0.0 if self.deadline is None else max(0.0, time.monotonic() - self.deadline)
+        return time.time() - overdue
 
     async def _reconnect(self) -> None:
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from procprof.errors import ProcprofError
 from procprof.model.capture import ENGINES
+from procprof.model.spelling import seconds_of
 
 RECORDABLE_ROLES = ("scheduler", "worker", "client", "nanny")
 DEFAULT_ROLES = ("scheduler", "worker", "client")
@@ -16,10 +17,10 @@ MAX_RATE = 1000
 
 
 def _seconds_from_environment(name: str, default: float) -> float:
-    try:
-        return float(os.environ.get(name, default))
-    except ValueError:
-        raise ProcprofError(f"{name} is not a number. Set it to seconds, or unset it.") from None
+    seconds = seconds_of(os.environ.get(name, default))
+    if seconds is None:
+        raise ProcprofError(f"{name} is not a time. Set it to one such as 90s, or unset it.")
+    return seconds
 
 
 @dataclass(frozen=True)

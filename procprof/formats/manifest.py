@@ -42,6 +42,9 @@ def manifest_from_bytes(data: bytes) -> Manifest:
             processes=tuple(map(_process, _typed(document["processes"], list))),
             settings=_texts(document.get("settings", {})),
             warnings=tuple(map(str, _typed(document.get("warnings", []), list))),
+            cut_short_at=_time(document.get("cut_short_at")),
+            cut_short_reason=str(document.get("cut_short_reason", "")),
+            failure=str(document.get("failure", "")),
         )
     except MALFORMED_JSON as error:
         raise DamagedFileError("its manifest.json is malformed") from error

@@ -45,6 +45,8 @@ class Manifest:
 
     `tasks` is how many finished in the window, where that is known. `mode` is the way of
     recording: capture, api, run or exec. A capture whose recorder was killed stays `running`.
+    `cut_short_at` is when a cluster's profiling ended before it was meant to. `failure` completes
+    "The script ...", if the script of `run` failed.
     """
 
     id: str
@@ -58,3 +60,6 @@ class Manifest:
     processes: tuple[Process, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    cut_short_at: float | None = None
+    cut_short_reason: str = ""
+    failure: str = ""

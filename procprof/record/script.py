@@ -77,6 +77,16 @@ class Script:
             runpy._run_module_as_main("__main__", alter_argv=False)  # type: ignore[attr-defined]
 
 
+def failure_of(error: BaseException | None) -> str:
+    """Completes "The script ...". An exception's text could hold anything, so it is left out."""
+    if isinstance(error, SystemExit):
+        status = int(error.code) if isinstance(error.code, int) else int(error.code is not None)
+        return f"exited with status {status}" if status else ""
+    if isinstance(error, KeyboardInterrupt):
+        return "was ended by SIGINT"
+    return "" if error is None else f"raised {type(error).__name__}"
+
+
 def without_launcher(traceback: TracebackType | None) -> TracebackType | None:
     while traceback and traceback.tb_frame.f_globals.get("__name__", "").startswith("procprof."):
         traceback = traceback.tb_next

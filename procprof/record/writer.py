@@ -19,6 +19,7 @@ from procprof.record.telemetry_files import TaskLog, write_gathered
 
 NOT_YET = "the capture ended before its data was fetched"
 MAX_NAMES_IN_WARNING = 3
+TASKS_MISSING = "The task stream lacks"
 
 
 class CaptureWriter:
@@ -32,6 +33,7 @@ class CaptureWriter:
         self.path = path
         self.manifest = manifest
         self.published = False
+        self.failure = manifest.failure
         self._processes = {process.key: process for process in manifest.processes}
         self._key_of_id = {p.id: p.key for p in manifest.processes if p.id}
         self._key_of_member: dict[str, str] = {}
@@ -125,6 +127,12 @@ class CaptureWriter:
         self._warnings[text] = None
         self._changed = True
 
+    def cut_short(self, when: float, reason: str) -> None:
+        """The earliest cut is the one that is kept."""
+        if self.manifest.cut_short_at is None or when < self.manifest.cut_short_at:
+            self.manifest = replace(self.manifest, cut_short_at=when, cut_short_reason=reason)
+            self._changed = True
+
     def store(self, member: str, snapshot: bytes) -> None:
         document = unpack(snapshot)
         key = self._place(member, document["process"])
@@ -156,13 +164,24 @@ class CaptureWriter:
         keep_old = process["role"] != "scheduler"
         settings = document["settings"]
         self._settings = settings | self._settings if keep_old else self._settings | settings
-        for warning in document["warnings"]:
+        self._note_agent_warnings(key, document["warnings"])
+
+    def _note_agent_warnings(self, key: str, warnings: list[str]) -> None:
+        for warning in warnings:
+            # An earlier writer's wording of it may name other processes.
+            self._forget_warnings(f"{warning} (")
             self._agent_warnings.setdefault(warning, {})[key] = None
+
+    def _forget_warnings(self, start: str) -> None:
+        self._warnings = {text: None for text in self._warnings if not text.startswith(start)}
 
     def _last_stored(self, key: str) -> tuple[str, int]:
         if key not in self._stored and self._processes[key].status != "lost":
             document = unpack((self.path / layout.process_snapshot(key)).read_bytes())
             self._stored[key] = (document["recording"], document["sequence"])
+            # What still holds of these is said again by `finish`.
+            for warning in document["warnings"]:
+                self._forget_warnings(f"{warning} (")
         return self._stored.get(key, ("", 0))
 
     def _rekey(self, key: str, role: str) -> str:
@@ -211,6 +230,7 @@ class CaptureWriter:
             processes=tuple(processes),
             settings=dict(sorted(self._settings.items())),
             warnings=tuple(self._warnings | dict.fromkeys(self._worded_agent_warnings())),
+            failure=self.failure,
         )
 
     def _worded_agent_warnings(self) -> list[str]:
@@ -229,10 +249,12 @@ class CaptureWriter:
         mergers = {role: Merger(role) for role in ROLES}
         roles = set()
         gatherer = Gatherer(manifest, self._offsets)
+        self._agent_warnings.clear()
         for process in manifest.processes:
             if process.status != "lost":
                 snapshot = (self.path / layout.process_snapshot(process.key)).read_bytes()
                 document = unpack(snapshot)
+                self._note_agent_warnings(process.key, document["warnings"])
                 gatherer.add_process(process, document["telemetry"])
                 profile = profile_from_json(document["profile"])
                 for role in {part.labels.role for part in profile.parts}:
@@ -246,6 +268,7 @@ class CaptureWriter:
         self._finish_telemetry(gatherer)
         manifest = self._current()
         whole = all(process.status == "complete" for process in manifest.processes)
+        whole = whole and manifest.cut_short_at is None
         self._write_manifest(replace(manifest, state="complete" if whole else "partial"))
         self._finished = True
         for process in manifest.processes:
@@ -266,8 +289,9 @@ class CaptureWriter:
         for source, tasks in gatherer.task_counts.items():
             self.count_tasks(source, tasks)
         missing = 0 if streamed is None else (self._current().tasks or 0) - streamed
+        self._forget_warnings(TASKS_MISSING)
         if missing > 0:
-            self.warn(f"The task stream lacks {missing:,} task(s) that ended but were not saved")
+            self.warn(f"{TASKS_MISSING} {missing:,} task(s) that ended but were not saved")
 
 
 def _identity(process: Mapping[str, Any], clock_offset: float) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """What a source holds: its processes, versions, totals and warnings."""
 
-import time
 from typing import Any
 
 from procprof.analysis.views import View
@@ -9,7 +8,7 @@ from procprof.model.profile import NANOSECONDS
 from procprof.model.source import Source
 from procprof.model.telemetry import Telemetry, Totals
 from procprof.render.answer import Answer, calls_data
-from procprof.render.notes import Notes, missing_data, shared_loops, versions
+from procprof.render.notes import Notes, mishaps, moment, shared_loops, versions
 from procprof.render.sampling import HEADER, sampling_data, sampling_rows
 from procprof.render.table import Table
 from procprof.render.usage import cpu_seconds, role_tasks, size, usage_data, usage_tables
@@ -22,10 +21,10 @@ def source_info(
     manifest, window, totals = source.manifest, source.window(), telemetry.totals
     unreadable = [reason for view in roles for reason in view.unreadable]
     unreadable += [telemetry.absent] if telemetry.damaged else []
-    alerts = tuple(dict.fromkeys((*missing_data(source), *unreadable, *shared_loops(processes))))
+    alerts = tuple(dict.fromkeys((*mishaps(source), *unreadable, *shared_loops(processes))))
     facts = [manifest.state, manifest.engine]
     if manifest.started is not None:
-        facts.append(time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(max(manifest.started, 0))))
+        facts.append(moment(manifest.started))
     if window is not None:
         facts.append(f"{duration(window * NANOSECONDS)} window")
     if manifest.tasks is not None:
@@ -40,6 +39,9 @@ def source_info(
         tables.append(Table(heading, (), "<<", sorted(manifest.settings.items())))
     data = {
         "state": manifest.state,
+        "cut_short_at": manifest.cut_short_at,
+        "cut_short_reason": manifest.cut_short_reason or None,
+        "failure": manifest.failure or None,
         "engine": manifest.engine,
         "started": manifest.started,
         "seconds": window,

@@ -14,7 +14,7 @@ from procprof.render import markdown as md
 from procprof.render.answer import Answer
 from procprof.render.drawing import Drawing
 from procprof.render.mermaid import mermaid_source
-from procprof.render.notes import Notes, missing_data, notes_for, shared_loops
+from procprof.render.notes import Notes, mishaps, notes_for, shared_loops
 from procprof.render.table import Table
 from procprof.render.usage import size
 from procprof.render.words import command_line, count, duration, plural
@@ -184,7 +184,7 @@ def caveats(issue: Issue) -> list[str]:
     found = []
     for run in reversed(issue.runs):
         manifest = run.source.manifest
-        own = [*missing_data(run.source), *run.omissions, *manifest.warnings]
+        own = [*mishaps(run.source), *run.omissions, *manifest.warnings]
         own += shared_loops(manifest.processes)
         found += own if run is issue.runs[-1] else [f"Baseline: {text}" for text in own]
     found += [warning for role in issue.roles for warning in role.top.tables[0].notes.warnings]

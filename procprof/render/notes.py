@@ -1,10 +1,11 @@
 """What every table and picture says about itself: its subject, its 100%, and what is missing."""
 
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from procprof.analysis.views import View
-from procprof.model.capture import Process
+from procprof.model.capture import Manifest, Process
 from procprof.model.profile import NANOSECONDS
 from procprof.model.selection import REPRESENTATIVE
 from procprof.model.source import Source
@@ -28,7 +29,7 @@ class Notes:
 
 def notes_for(view: View, marked: bool = False) -> Notes:
     """`marked` says that some figure that is shown is marked as an estimate."""
-    alerts = (*missing_data(view.source), *view.unreadable, *_shared_loops(view))
+    alerts = (*mishaps(view.source), *view.unreadable, *_shared_loops(view))
     return Notes(
         title=_title(view),
         subtitle=" · ".join(_circumstances(view)),
@@ -36,6 +37,24 @@ def notes_for(view: View, marked: bool = False) -> Notes:
         remarks=(*_whole(view), *method(view), *[ESTIMATE_KEY] * marked),
         warnings=(*alerts, *view.source.manifest.warnings, *_engine_warnings(view)),
     )
+
+
+def mishaps(source: Source) -> list[str]:
+    """A failed script's capture can be complete, but it is not of the whole job."""
+    failure = source.manifest.failure
+    return [*missing_data(source), *[f"The script failed: it {failure}."] * bool(failure)]
+
+
+def moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(max(seconds, 0)))
+
+
+def _cut_short(manifest: Manifest) -> list[str]:
+    when, started = manifest.cut_short_at, manifest.started
+    if when is None:
+        return []
+    after = "" if started is None else f", after {duration(max(when - started, 0) * NANOSECONDS)}"
+    return [f"it was cut short at {moment(when)}{after}, because {manifest.cut_short_reason}"]
 
 
 def missing_data(source: Source) -> list[str]:
@@ -53,8 +72,9 @@ def missing_data(source: Source) -> list[str]:
             "These figures are from the last checkpoints."
         )
         gaps = [f"{p.name} is lost" for p in manifest.processes if p.status == "lost"]
-    if gaps or manifest.state == "partial":
-        found.append(f"Partial capture: {listed(gaps) or 'some data is missing'}.")
+    causes = "; ".join(filter(None, [*_cut_short(manifest), listed(gaps)]))
+    if causes or manifest.state == "partial":
+        found.append(f"Partial capture: {causes or 'some data is missing'}.")
     more = len(source.skipped) - 8
     return (
         found + list(source.skipped[:8]) + ([f"Skipped {more:,} more files."] if more > 0 else [])

@@ -6,7 +6,8 @@ from procprof.analysis.ranking import ranked
 from procprof.analysis.views import View
 from procprof.model.profile import NANOSECONDS
 from procprof.model.source import Source
-from procprof.render.notes import Notes, missing_data, shared_loops
+from procprof.render.notes import Notes, mishaps, shared_loops
+from procprof.render.sampling import sampling_warnings
 from procprof.render.table import Table
 from procprof.render.words import duration, percent, plural
 
@@ -37,11 +38,11 @@ def summary_table(source: Source, roles: Sequence[View]) -> Table:
         remarks.append(
             "The cluster was idle: no task ran. Capture again while your job is running."
         )
-    unreadable = [reason for view in roles for reason in view.unreadable]
+    doubts = [text for view in roles for text in (*view.unreadable, *sampling_warnings(view))]
     notes = Notes(
         f"Captured {', '.join(facts)}",
         remarks=tuple(remarks),
-        warnings=tuple(dict.fromkeys((*missing_data(source), *unreadable, *manifest.warnings))),
+        warnings=tuple(dict.fromkeys((*mishaps(source), *doubts, *manifest.warnings))),
     )
     return Table(notes, ["role", "busy", "self", "top functions", "module"], "<>><<", rows)
 

@@ -143,9 +143,13 @@ def test_a_real_kernel_displays_captures_tables_and_graphs(cluster, tmp_path):
 
     def execute(code, status="ok"):
         shown = {}
-        reply = notebook.execute_interactive(
-            code, timeout=90, output_hook=lambda m: shown.update(m["content"].get("data", {}))
-        )
+
+        def note(message):
+            shown.update(message["content"].get("data", {}))
+            if message["msg_type"] == "error":
+                shown.setdefault("errors", []).append(message["content"]["ename"])
+
+        reply = notebook.execute_interactive(code, timeout=90, output_hook=note)
         assert reply["content"]["status"] == status, reply["content"]
         return shown
 
@@ -158,7 +162,10 @@ def test_a_real_kernel_displays_captures_tables_and_graphs(cluster, tmp_path):
         assert "leaf" in execute("run.top(role='worker', limit=0)")["text/html"]
         picture = execute("run.graph(role='scheduler', focus='transitions')")
         assert picture.keys() & {"image/svg+xml", "image/png"}
-        execute("%%procprof -o failed\n1 / 0", status="error")
+        failed = execute("%%procprof -o failed --role Workers --engine Sample\n1 / 0", "error")
+        assert failed["errors"] == ["ZeroDivisionError"]
+        assert execute("%%procprof\ndef (", "error")["errors"] == ["SyntaxError"]
+        assert execute("{}[0]", "error")["errors"] == ["KeyError"]
     finally:
         notebook.stop_channels()
         kernel.shutdown_kernel(now=True)

@@ -192,7 +192,7 @@ def test_a_bad_duration_is_wrong_usage(text, tmp_path):
 
 @pytest.mark.parametrize(("text", "value"), [("60", 60), ("90s", 90), ("2m", 120), ("1m30s", 90)])
 def test_good_durations(text, value):
-    from procprof.cli.recording import Duration
+    from procprof.cli.values import Duration
 
     assert Duration().convert(text, None, None) == value
 

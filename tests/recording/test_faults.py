@@ -164,6 +164,7 @@ def test_the_cluster_stops_and_holds_its_data_when_procprof_is_killed(cluster, o
     procprof("recover", cluster.address, *(["-o", recovered] if elsewhere else []))
     assert statuses(recovered) == ALL_COMPLETE
     assert read_manifest(recovered)["tasks"] == 5
+    assert read_manifest(recovered)["state"] == "complete"
     assert calls(recovered, "worker", "marker") == 5
     assert "holds no capture" in refusal("recover", cluster.address)
 
@@ -180,6 +181,7 @@ def test_profilers_expire_when_procprof_is_frozen_and_it_collects_when_it_wakes(
     capture.send_signal(signal.SIGSTOP)
     wait_until(lambda: not profiling_anywhere(cluster))
     assert "stopped answering" in end_capture(capture, number=signal.SIGCONT)
+    assert read_manifest(out)["state"] == "partial"
     assert calls(out, "worker", "marker") == 2
 
 

@@ -21,6 +21,8 @@ CLAIM_SECONDS = 15
 CLOSING_SECONDS = 15
 PUSH_SECONDS = 10
 PUSH_FAN_OUT = 64
+OWNER_SILENT = "its owner stopped answering"
+OWNER_LOST = "its owner was killed or cut off"
 
 
 def coordinators(scheduler: Any) -> list[Coordinator]:
@@ -44,6 +46,7 @@ class Coordinator(Station):
         self._chunks = ChunkQueue(self.stream)
         self.stopped: float | None = None
         self.abandoned = ""
+        self._due: float | None = None
         self._entry: bytes = request["entry"]
         self._joining_plugin: bytes = request["joining_plugin"]
         self._tickets: dict[str, str] = {}
@@ -117,7 +120,7 @@ class Coordinator(Station):
             # The start was heard only after its sender had given up.
             self.close()
         elif self._lease < 0:
-            self._abandon("its owner stopped answering")
+            self._abandon(OWNER_SILENT)
 
     def _abandon(self, reason: str) -> None:
         if not self.abandoned and not self._released.is_set():
@@ -155,6 +158,7 @@ class Coordinator(Station):
             "abandoned": self.abandoned,
             "started": self.started,
             "stopped": self.stopped,
+            "due": self._due,
             "hold_left": self.hold_left,
             "roster": list(self.roster.values()),
         }
@@ -165,11 +169,13 @@ class Coordinator(Station):
         with contextlib.suppress(Exception):
             await comm.read()
         if self._lifeline is comm:
-            self._abandon("its owner was killed or cut off")
+            self._abandon(OWNER_LOST)
         return {}, b""
 
     async def on_poll(self, request: dict[str, Any]) -> Reply:
         self._lease = request["lease"]
+        if request.get("due_in") is not None:
+            self._due = time.time() + request["due_in"]
         self.hold_left = self.plan["hold"]
         if self.state == HELD:
             await asyncio.wrap_future(self._chunks.finished)
@@ -180,6 +186,8 @@ class Coordinator(Station):
 
     async def on_stop(self, request: dict[str, Any]) -> Reply:
         self.hold()
+        if not self.abandoned:
+            self._due = self.stopped
         return self.describe() | {"tasks": self.stream.count}, b""
 
     async def on_ask_owner_to_stop(self, request: dict[str, Any]) -> Reply:

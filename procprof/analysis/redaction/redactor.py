@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import count
 
 from procprof.analysis.redaction.functions import FunctionCleaner
+from procprof.analysis.redaction.labels import plain_label
 from procprof.analysis.redaction.settings import harmless_settings
 from procprof.analysis.redaction.text import (
+    REMOVED,
     Aliases,
     in_own_words,
     name_remover,
@@ -27,6 +29,7 @@ _VERSION = re.compile(
 _HEX = re.compile(r"[0-9a-f]{7,40}")
 _VERSIONED = dict.fromkeys(("python", "dask", "distributed"), _VERSION.match)
 _VERSIONED |= dict.fromkeys(("dask_commit", "distributed_commit"), _HEX.fullmatch)
+_FAILURE = re.compile(r"raised \w+|exited with status -?\d+|was ended by SIG[A-Z]+")
 _HOST_OF_ADDRESS = re.compile(r"://(?:[^/]*@)?([^/:@]+)")
 
 
@@ -44,7 +47,7 @@ class Redactor:
         self._keys = dict(_process_aliases(processes))
         self._without_names = name_remover({*users_in(paths), *_machine_names(processes)})
         self._functions = FunctionCleaner(self._without_names)
-        self._labels = Aliases(self._plain)
+        self._labels = Aliases(lambda text: self._without_names(plain_label(text)))
 
     def key(self, original: str) -> str:
         """Telemetry also names workers that the manifest lacks."""
@@ -61,6 +64,9 @@ class Redactor:
     def _message(self, text: str) -> str:
         return text and in_own_words(self._plain(text), self._vocabulary())
 
+    def _failure(self, text: str) -> str:
+        return text and (self._without_names(_matched(_FAILURE.match, text)) or REMOVED)
+
     def manifest(self) -> Manifest:
         original = self._original
         return Manifest(
@@ -75,6 +81,9 @@ class Redactor:
             processes=tuple(map(self._process, original.processes)),
             settings=harmless_settings(original.settings),
             warnings=tuple(dict.fromkeys(map(self._message, original.warnings))),
+            cut_short_at=original.cut_short_at,
+            cut_short_reason=self._message(original.cut_short_reason),
+            failure=self._failure(original.failure),
         )
 
     def _process(self, process: Process) -> Process:

@@ -174,7 +174,8 @@ def _removed(sources: Sequence[Source]) -> Iterator[str]:
     settings = [source.manifest.settings for source in sources]
     if withheld := sorted({n for own in settings for n in own.keys() - harmless_settings(own)}):
         yield f"{plural(len(withheld), 'setting')} not known to be harmless: {listed(withheld)}"
-    yield "the text of errors, and any path, URL or address in a task prefix"
+    yield "the text of errors"
+    yield "paths, file names, URLs, domain names and addresses in task prefixes and metric labels"
 
 
 def _vacant(output: str | os.PathLike[str] | None) -> Path:

@@ -1,0 +1,54 @@
+"""Read a choice, a length of time or a percentage as people type them. None means it is not one."""
+
+import math
+import re
+from collections.abc import Iterable
+from datetime import timedelta
+
+_UNITS = {
+    0.001: "ms msec millisecond",
+    1: "s sec second",
+    60: "m min minute",
+    3600: "h hr hour",
+    86400: "d day",
+}
+_SECONDS = {"": 1} | {
+    name + ending: seconds
+    for seconds, names in _UNITS.items()
+    for name in names.split()
+    for ending in ("", "s" * (len(name) > 1))
+}
+_AMOUNT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([a-z]*)\s*")
+
+
+def choice_of(given: object, choices: Iterable[str]) -> str | None:
+    """In any case, and in the singular or the plural."""
+    word = str(given).strip().lower()
+    for choice in choices:
+        if word in (choice, f"{choice}s", f"{choice}es", re.sub("y$", "ies", choice)):
+            return choice
+        if f"{word}s" == choice:
+            return choice
+    return None
+
+
+def seconds_of(given: object) -> float | None:
+    """Such as 60, `30sec`, `2 mins` or `1h30m`."""
+    if isinstance(given, timedelta):
+        given = given.total_seconds()
+    text = str(given).strip().lower()
+    amounts = _AMOUNT.findall(text)
+    units = [unit for _, unit in amounts]
+    if not amounts or _AMOUNT.sub("", text) or "" in units[:-1] or set(units) - set(_SECONDS):
+        return None
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in amounts)
+    return seconds if math.isfinite(seconds) else None
+
+
+def percent_of(given: object) -> float | None:
+    """With or without its sign."""
+    try:
+        percent = float(str(given).strip().removesuffix("%"))
+    except ValueError:
+        return None
+    return percent if 0 <= percent < math.inf else None

@@ -1,0 +1,136 @@
+"""A capture says what went wrong while it was made, and keeps no argument."""
+
+import os
+import subprocess
+import sys
+import time
+import zipfile
+
+import pytest
+import workloads
+
+import procprof as api
+from procprof.record.writer import CaptureWriter
+from tests.bundle.inspecting import found_in
+from tests.support.cluster import end_capture, read_manifest, statuses, wait_until
+from tests.support.commands import PROCPROF, procprof, procprof_json
+from tests.support.profiles import calls
+from tests.support.relay import Relay
+from tests.support.synthetic_capture import write_capture
+
+LOST = "because the connection to the scheduler was lost"
+
+
+def capture_through(relay, out, *arguments, **env):
+    command = [*PROCPROF, "capture", relay.address, "-o", out, "-d", "10mins", "--strict"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*command, *arguments], env=os.environ | env, **pipes)
+
+
+@pytest.mark.parametrize("for_good", [False, True])
+def test_a_dropped_connection_makes_a_partial_capture(cluster, out, for_good):
+    with Relay(cluster.address) as relay:
+        capture = capture_through(relay, out)
+        try:
+            wait_until(lambda: read_manifest(out)["state"])
+            cluster.client.submit(workloads.marker, pure=False).result()
+            wait_until(lambda: read_manifest(out)["tasks"])
+            before = time.time()
+            relay.cut(for_good)
+            assert LOST in end_capture(capture, status=3, number=None)
+        finally:
+            capture.kill()
+    after = time.time()
+    if for_good:
+        assert set(statuses(out).values()) == {"lost"}
+        procprof("recover", cluster.address, "-o", out)
+    assert set(statuses(out).values()) == {"complete"}
+    assert calls(out, "worker", "marker") == 1
+
+    info = procprof_json("info", out, "--strict", status=3)
+    assert info["state"] == "partial"
+    assert before <= info["cut_short_at"] <= after
+    sentence, *others = info["warnings"]
+    assert time.strftime("%H:%M:%S UTC", time.gmtime(info["cut_short_at"])) in sentence
+    assert sentence.endswith(f"{LOST}.")
+    assert [text.split()[0] for text in others] == ["Recovered"] * for_good
+    if not for_good:
+        assert sentence in api.load(out).bundle(out.with_name("bundle")).warnings
+
+
+def test_a_network_that_goes_silent_makes_a_partial_capture(cluster, out):
+    with Relay(cluster.address) as relay:
+        capture = capture_through(relay, out, "--timeout", "3", PROCPROF_LEASE="6s")
+        try:
+            wait_until(lambda: read_manifest(out)["state"])
+            cluster.client.submit(workloads.marker, pure=False).result()
+            wait_until(lambda: read_manifest(out)["tasks"])
+            relay.is_silent = True
+            wait_until(lambda: not cluster.client.run_on_scheduler(workloads.is_profiling))
+            assert "last heard" in end_capture(capture, status=3)
+        finally:
+            capture.kill()
+    printed = procprof("recover", cluster.address, "--strict", status=3).stderr
+    assert "cut short at" in printed
+    assert "last heard" not in printed
+    assert calls(out, "worker", "marker") == 1
+
+
+def test_warnings_go_when_what_was_missing_is_there(out):
+    write_capture(out, workers=1)
+    writer = CaptureWriter.reopen(out)
+    writer.warn("The task stream lacks 3 task(s) that ended but were not saved")
+    writer.warn("Something that still holds")
+    writer.flush()
+    CaptureWriter.reopen(out).finish()
+    assert read_manifest(out)["warnings"] == ["Something that still holds"]
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "failure"),
+    [
+        ("sys.exit(0)", 0, None),
+        ("raise type('Refused', (Exception,), {})('zqsecret')", 1, "raised Refused"),
+        ("sys.exit(7)", 7, "exited with status 7"),
+        ("sys.exit('zqsecret')", 1, "exited with status 1"),
+        ("signal.raise_signal(signal.SIGINT)", -2, "was ended by SIGINT"),
+        ("signal.raise_signal(signal.SIGTERM)", -15, "was ended by SIGTERM"),
+    ],
+)
+def test_a_failed_script_says_so_everywhere(tmp_path, out, ending, status, failure):
+    (tmp_path / "job.py").write_text(f"import signal, sys\n{ending}")
+    procprof("run", "-o", out, "-mjob", status=status, cwd=tmp_path)
+    capture = api.load(out)
+    assert capture.info().to_dict()["failure"] == failure
+    bundle = capture.bundle(tmp_path / "bundle")
+    assert api.load(bundle.archive).info().to_dict()["failure"] == failure
+    with zipfile.ZipFile(bundle.archive) as archive:
+        report = archive.read("report.html").decode()
+    for text in (str(capture.info()), report, bundle.issue.read_text()):
+        assert (
+            f"The script failed: it {failure}." in text if failure else "script failed" not in text
+        )
+    assert found_in(bundle.path, ["zqsecret"]) == {}
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [
+        ("-mjob", "job"),
+        ("-um job", "job"),
+        ("-Bumjob", "job"),
+        ("-cpass", "python"),
+        ("-uBOc pass", "python"),
+        ("-Wignore -Xutf8 job.py", "job.py"),
+        ("-uW ignore -BX dev -m job", "job"),
+        ("--check-hash-based-pycs never job.py", "job.py"),
+        ("-- job.py", "job.py"),
+        ("-", "python"),
+    ],
+)
+def test_exec_names_a_process_after_its_program_alone(tmp_path, out, words, name):
+    (tmp_path / "job.py").touch()
+    command = [sys.executable, *words.split(), "zqsecret", "-m", "zqsecret"]
+    procprof("exec", "-o", out, "--", *command, cwd=tmp_path, input="")
+    assert statuses(out) == {name: "complete"}
+    assert found_in(out, ["zqsecret"]) == {}
