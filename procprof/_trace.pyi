@@ -10,8 +10,9 @@ from typing import TypeAlias
 # position or -1, and its calls, resumes and self time in nanoseconds since they were last taken.
 # What ran is code, a builtin's name, a root's task prefix, or None for the paths past the limit.
 _Tree: TypeAlias = tuple[int, Thread | None, list[CodeType | str | None], bytes]
-# Also the recursive calls folded so far, whether memory ran out, and whether a hook was lost.
-_Taken: TypeAlias = tuple[list[_Tree], int, bool, bool]
+# Also the recursive calls folded so far, and whether memory ran out, a hook was lost, and a thread
+# was found late.
+_Taken: TypeAlias = tuple[list[_Tree], int, bool, bool, bool]
 
 INTERFACE: int
 

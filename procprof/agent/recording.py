@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import gzip
 import json
-import multiprocessing.util
 import os
 import queue
 import socket
 import threading
 import time
 import uuid
+import weakref
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
+from types import FunctionType
 from typing import Any, Protocol
 
 from . import engines, identity
@@ -42,6 +43,18 @@ def create_probes(plan: Mapping[str, Any]) -> list[Probe]:
     if not plan["telemetry"]:
         return []
     return [ProcessProbe(), HostProbe(), MetricsProbe(), DelayProbe()]
+
+
+def _abandon_in_children(recording: Recording) -> None:
+    """Python never forgets a fork handler, so this one keeps no module of the agent's alive."""
+
+    def abandon(reference: weakref.ref[Recording]) -> None:
+        if (alive := reference()) is not None:
+            alive.abandon()
+
+    if hasattr(os, "register_at_fork"):
+        handler = FunctionType(abandon.__code__, {}, argdefs=(weakref.ref(recording),))
+        os.register_at_fork(after_in_child=handler)
 
 
 class Recording:
@@ -79,7 +92,7 @@ class Recording:
         self.final.set_running_or_notify_cancel()
 
     def start(self) -> None:
-        multiprocessing.util.register_after_fork(self, Recording.abandon)
+        _abandon_in_children(self)
         self.active = True
         self._thread.start()
         try:

@@ -23,7 +23,9 @@ class ProfileTables:
     def position(self, function: Function) -> int:
         return self._positions.setdefault(function, len(self._positions))
 
-    def add_pairs(self, label: Label, prefix: str, totals: Totals, edges: Edges) -> None:
+    def add_pairs(
+        self, label: Label, prefix: str, totals: Totals, edges: Edges, importing: bool = False
+    ) -> None:
         at = self.position
         total_rows = [(at(function), *costs) for function, costs in totals.items()]
         edge_rows = [(at(caller), at(callee), *costs) for (caller, callee), costs in edges.items()]
@@ -31,6 +33,7 @@ class ProfileTables:
             self._add_part(
                 label,
                 prefix,
+                phase="import" if importing else "",
                 totals=_columns(("function", *COSTS), total_rows),
                 edges=_columns(("caller", "callee", *COSTS), edge_rows),
             )

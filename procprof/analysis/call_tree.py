@@ -9,7 +9,7 @@ from typing import NamedTuple
 from procprof.analysis import pair_filters, stack_filters
 from procprof.analysis.graphs import Edges, callees_of, graph_from_pairs, within_whole
 from procprof.analysis.selecting import Piece, Selected
-from procprof.model.callgraph import ROOT
+from procprof.model.callgraph import ROOT, Cost
 from procprof.model.pairing import pairs_from_stacks
 from procprof.model.profile import NO_PARENT
 
@@ -28,6 +28,7 @@ class Branch:
     calls: float
     total_ns: float
     estimated: bool
+    estimated_calls: bool
     recursive: bool
     branches: Sequence["Branch"]
     left_out: int
@@ -40,7 +41,8 @@ class _Flow(NamedTuple):
     at: int
     calls: float
     total_ns: float
-    estimated: bool
+    estimated: bool = False
+    estimated_calls: bool = False
 
 
 Steps = Iterator[tuple[int, _Flow]]
@@ -76,6 +78,7 @@ class CallTrees:
                         sum(flow.calls for flow in group),
                         sum(flow.total_ns for flow in group),
                         any(flow.estimated for flow in group),
+                        any(flow.estimated_calls for flow in group),
                         function in path and (level > 1 or len(roots) == 1),
                         further,
                         left_out,
@@ -94,7 +97,12 @@ def _next_steps(
         walker = flow.walker
         for function, onward in walker.down(flow) if downwards else walker.up(flow, first):
             groups[function].append(onward)
-    return sorted(groups.items(), key=lambda group: -sum(f.total_ns + f.calls for f in group[1]))
+    costs = {
+        function: Cost(sum(f.calls for f in group), total_ns=sum(f.total_ns for f in group))
+        for function, group in groups.items()
+    }
+    found = [group for group in groups.items() if not costs[group[0]].is_nothing]
+    return sorted(found, key=lambda group: -sum(costs[group[0]]))
 
 
 class _PairWalker:
@@ -108,7 +116,8 @@ class _PairWalker:
     def start(self, roots: Set[int], downwards: bool) -> Iterator[_Flow]:
         for root in roots & self._graph.nodes.keys():
             cost = self._graph.nodes[root]
-            yield _Flow(self, root, cost.calls, cost.total_ns, root in self._graph.estimates)
+            marks = root in self._graph.estimates, root in self._graph.estimated_calls
+            yield _Flow(self, root, cost.calls, cost.total_ns, *marks)
 
     def up(self, flow: _Flow, first: bool) -> Steps:
         edges = self._graph.callers[flow.at]
@@ -116,7 +125,7 @@ class _PairWalker:
             for caller, edge in edges.items():
                 if caller != ROOT:
                     total_ns = min(edge.total_ns, flow.total_ns)
-                    yield caller, _Flow(self, caller, edge.calls, total_ns, flow.estimated)
+                    yield caller, flow._replace(at=caller, calls=edge.calls, total_ns=total_ns)
             return
         edges = {caller: edge for caller, edge in edges.items() if caller != flow.at}
         edges = {caller: edge for caller, edge in edges.items() if edge.onward_calls} or edges
@@ -128,7 +137,8 @@ class _PairWalker:
                     flow.calls * edge.calls / calls,
                     flow.total_ns * (edge.callees_ns or 1) / time,
                 )
-                yield caller, _Flow(self, caller, *shares, flow.estimated or len(edges) > 1)
+                marks = flow.estimated or len(edges) > 1, flow.estimated_calls or len(edges) > 1
+                yield caller, _Flow(self, caller, *shares, *marks)
 
     def down(self, flow: _Flow) -> Steps:
         cost = self._graph.nodes[flow.at]
@@ -137,7 +147,8 @@ class _PairWalker:
         estimated = flow.estimated or min(calls, time) < 0.999
         for callee, edge in self._callees[flow.at].items():
             total_ns = min(edge.total_ns * time, flow.total_ns)
-            yield callee, _Flow(self, callee, edge.calls * calls, total_ns, estimated)
+            is_shared = flow.estimated_calls or calls != 1
+            yield callee, _Flow(self, callee, edge.calls * calls, total_ns, estimated, is_shared)
 
 
 class _StackWalker:

@@ -109,6 +109,11 @@ class Comparison:
     def _estimates(self) -> set[int]:
         return {run.places[f] for run in self.runs for f in run.view.selected.graph.estimates}
 
+    @cached_property
+    def estimated_calls(self) -> set[int]:
+        runs = self.runs if self.counted else []
+        return {run.places[f] for run in runs for f in run.view.selected.graph.estimated_calls}
+
     def ranked(self, figure: str) -> list[int]:
         """Largest change first."""
         ran = sorted(set().union(*(run.nodes for run in self.runs)))

@@ -57,7 +57,25 @@ def add_graphs(graphs: Sequence[CallGraph]) -> CallGraph:
                     add_cost(callers[function], caller, edge)
             else:
                 nodes[function], callers[function] = cost, dict(graph.callers[function])
-    return CallGraph(nodes, callers, frozenset().union(*(graph.estimates for graph in graphs)))
+    return CallGraph(
+        nodes,
+        callers,
+        frozenset().union(*(graph.estimates for graph in graphs)),
+        frozenset().union(*(graph.estimated_calls for graph in graphs)),
+    )
+
+
+def without_nothings(graph: CallGraph) -> CallGraph:
+    """Without the functions and callers that the selectors have left with no calls and no time."""
+    nodes = {function: cost for function, cost in graph.nodes.items() if not cost.is_nothing}
+    callers = {}
+    for function, cost in nodes.items():
+        edges = graph.callers[function]
+        if any(edge[0] < 1 or caller not in nodes for caller, edge in edges.items()):
+            known = ((c, edge) for c, edge in edges.items() if c in nodes or c == ROOT)
+            edges = {caller: edge for caller, edge in known if not edge.is_nothing} or {ROOT: cost}
+        callers[function] = edges
+    return graph.reworked(nodes, callers)
 
 
 def add_cost(costs: dict[int, Cost], function: int, cost: Cost) -> None:
@@ -105,4 +123,4 @@ def within_whole(graph: CallGraph, whole_ns: float) -> CallGraph:
                     for caller, cost in callers[function].items()
                 }
                 break
-    return CallGraph(nodes, callers, graph.estimates)
+    return graph.reworked(nodes, callers)

@@ -1,6 +1,6 @@
 """Functions that are treated alike: waits, the import system, and the event loop's plumbing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 
 from procprof.model.names import bare_name, short_name
 from procprof.model.profile import BUILTIN_FILE, Function
@@ -35,6 +35,17 @@ _PIPE_READERS = {
     ("multiprocessing.connection", "_recv"),
     ("multiprocessing.resource_tracker", "main"),
 }
+LOOP_TURNS = {"asyncio.base_events": {"_run_once"}}
+LOOP_WAITS = {"selectors": {"select"}, "asyncio.windows_events": {"select"}}
+CALLBACKS = {"asyncio.events": {"_run"}}
+# uvloop is compiled, so its wait is the self time of whichever function started it.
+LOOP_RUNNERS = {
+    "asyncio.runners": {"run"},
+    "uvloop": {"run"},
+    "uvloop.loop": {"run_forever", "run_until_complete"},
+    "tornado.platform.asyncio": {"start"},
+    "distributed.compatibility": {"asyncio_run"},
+}
 _PLUMBING_MODULES = (
     "asyncio.",
     "selectors.",
@@ -65,11 +76,15 @@ def waits(functions: Sequence[Function]) -> frozenset[int]:
 
 
 def waiting_callers(functions: Sequence[Function]) -> frozenset[int]:
+    return named(functions, _WAITING_FUNCTIONS)
+
+
+def named(functions: Sequence[Function], names: Mapping[str, Set[str]]) -> frozenset[int]:
+    """`names` are without their classes, by module."""
     return frozenset(
         place
         for place, function in enumerate(functions)
-        if function.module in _WAITING_FUNCTIONS
-        and bare_name(function) in _WAITING_FUNCTIONS[function.module]
+        if function.module in names and bare_name(function) in names[function.module]
     )
 
 

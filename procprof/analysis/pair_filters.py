@@ -7,6 +7,7 @@ an estimate, and is marked as one.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from functools import reduce
 from operator import itemgetter
 
 from procprof.analysis.graphs import Edges, add_cost, callees_of, reached
@@ -41,7 +42,7 @@ def focus(graph: CallGraph, chosen: Set[int]) -> CallGraph:
     estimates = under.estimates()
     if len(chosen) == 1:
         _fit_to_total(nodes, graph, estimates, graph.nodes[min(chosen)].total_ns)
-    return CallGraph(nodes, callers, estimates | (graph.estimates & nodes.keys()))
+    return graph.reworked(nodes, callers, estimates, under.estimated_calls())
 
 
 def _fit_to_total(
@@ -95,7 +96,7 @@ def drop(graph: CallGraph, chosen: Set[int], shrink_callers: bool = True) -> Cal
                     left_ns = graph.nodes[caller].total_ns * (1 - lost[caller])
                     if min(doubt_ns, edge.callees_ns) > DOUBTFUL * left_ns:
                         estimates.add(caller)
-    return CallGraph(nodes, callers, frozenset(estimates & nodes.keys()))
+    return graph.reworked(nodes, callers, estimates, under.estimated_calls())
 
 
 def leading_to(graph: CallGraph, chosen: Set[int]) -> CallGraph:
@@ -113,19 +114,58 @@ def leading_to(graph: CallGraph, chosen: Set[int]) -> CallGraph:
         }
     forks = [f for f, share in shares.items() if share < 1 and len(callers[f]) > 1]
     above = reached((caller for f in forks for caller in callers[f]), callers.__getitem__)
-    return CallGraph(nodes, callers, frozenset(above) - chosen | (graph.estimates & nodes.keys()))
+    return graph.reworked(nodes, callers, frozenset(above) - chosen)
 
 
-def drop_self_time(graph: CallGraph, chosen: Set[int]) -> CallGraph:
-    """Without the chosen functions' own time, which is dropped as if it were a callee's."""
+def shares_under(graph: CallGraph, chosen: Set[int]) -> dict[int, float]:
+    """The share of each function's callees' time that runs under the chosen functions."""
+    chosen = chosen & graph.nodes.keys()
+    return _Under(graph, callees_of(graph), chosen).time if chosen else {}
+
+
+def drop_calls(graph: CallGraph, chosen: Set[int], shares: Mapping[int, float]) -> CallGraph:
+    """Without a share of each caller's calls of the chosen functions."""
     nodes, callers = dict(graph.nodes), dict(graph.callers)
-    stand_ins = {ROOT - 1 - function: function for function in chosen & nodes.keys()}
-    for stand_in, function in stand_ins.items():
-        own = Cost(0, 0, nodes[function].self_ns, nodes[function].self_ns)
-        nodes[stand_in], callers[stand_in] = own, {function: own}
-        nodes[function] = nodes[function]._replace(self_ns=0)
-        callers[function] = {c: edge._replace(self_ns=0) for c, edge in callers[function].items()}
-    return drop(CallGraph(nodes, callers, graph.estimates), stand_ins.keys())
+    dropped, estimates = set(), set()
+    for function in chosen & graph.nodes.keys():
+        edges = graph.callers[function]
+        parts = {caller: _snapped(shares[caller]) for caller in edges}
+        if all(share == 1 for share in parts.values()):
+            dropped.add(function)
+        elif any(parts.values()):
+            stand_in = _stand_in(function)
+            dropped.add(stand_in)
+            callers[stand_in] = {c: edges[c].times(share) for c, share in parts.items() if share}
+            callers[function] = {c: edges[c].times(1 - s) for c, s in parts.items() if s < 1}
+            nodes[stand_in] = reduce(Cost.plus, callers[stand_in].values())
+            nodes[function] = _less(nodes[function], nodes[stand_in])
+            estimates |= {function} if set(parts.values()) - {0, 1} else set()
+    return drop(graph.reworked(nodes, callers, estimates, estimates), dropped)
+
+
+def drop_self_time(graph: CallGraph, shares: Mapping[int, float]) -> CallGraph:
+    """Without a share of some functions' own time, which is dropped as if it were a callee's."""
+    nodes, callers = dict(graph.nodes), dict(graph.callers)
+    shares = {f: share for f in shares.keys() & nodes.keys() if (share := _snapped(shares[f]))}
+    for function, share in shares.items():
+        cost = nodes[function]
+        own = Cost(0, 0, cost.self_ns * share, cost.self_ns * share)
+        nodes[_stand_in(function)], callers[_stand_in(function)] = own, {function: own}
+        nodes[function] = cost._replace(self_ns=cost.self_ns - own.self_ns)
+        callers[function] = {
+            caller: edge._replace(self_ns=edge.self_ns * (1 - share))
+            for caller, edge in callers[function].items()
+        }
+    estimates = {function for function, share in shares.items() if share < 1}
+    return drop(graph.reworked(nodes, callers, estimates), set(map(_stand_in, shares)))
+
+
+def _stand_in(function: int) -> int:
+    return ROOT - 1 - function
+
+
+def _snapped(share: float) -> float:
+    return 0 if share < 1e-6 else 1 if share > 1 - 1e-6 else share
 
 
 def _less(cost: Cost, part: Cost) -> Cost:
@@ -192,7 +232,12 @@ class _Under:
 
     def estimates(self) -> frozenset[int]:
         shared = {f for f in self.below if NEGLIGIBLE < self.time[f] < 1 - NEGLIGIBLE}
-        shared |= {f for f in self.below if 1e-6 < self.calls[f] < 1 - 1e-6}
+        return self._called_by(shared) | self.estimated_calls()
+
+    def estimated_calls(self) -> frozenset[int]:
+        return self._called_by({f for f in self.below if 1e-6 < self.calls[f] < 1 - 1e-6})
+
+    def _called_by(self, shared: Set[int]) -> frozenset[int]:
         callers = self._graph.callers
         return frozenset(f for f in self.below if not shared.isdisjoint(callers[f]))
 
@@ -251,7 +296,7 @@ def hide(graph: CallGraph, chosen: Set[int]) -> CallGraph:
     stand_ins = nearest_callers(graph, chosen, chosen)
     nodes = {function: cost for function, cost in graph.nodes.items() if function not in chosen}
     callers = {function: graph.callers[function] for function in nodes}
-    estimates = set(graph.estimates - chosen)
+    estimates = set()
     for function, edges in callers.items():
         if not chosen.isdisjoint(edges):
             callers[function] = bridged(edges, stand_ins)
@@ -273,7 +318,7 @@ def hide(graph: CallGraph, chosen: Set[int]) -> CallGraph:
             }
     outermost = {f: Cost(0, 0, ns, ns) for f, ns in taken.items() if f in chosen and ns}
     callers |= {function: {ROOT: cost} for function, cost in outermost.items()}
-    return CallGraph(nodes | outermost, callers, frozenset(estimates))
+    return graph.reworked(nodes | outermost, callers, estimates, estimates)
 
 
 def nearest_callers(

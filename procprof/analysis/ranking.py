@@ -18,6 +18,7 @@ class Group:
     name: str
     calls: float
     self_ns: float
+    estimated_calls: bool
 
 
 def ranked(selected: Selected, sort: str = "self") -> list[int]:
@@ -30,13 +31,16 @@ def ranked(selected: Selected, sort: str = "self") -> list[int]:
 def grouped(view: View, by: str, sort: str = "self") -> list[Group]:
     calls: dict[str, float] = defaultdict(float)
     self_ns: dict[str, float] = defaultdict(float)
+    estimated = set()
     for process, selected in _selections(view, by):
         for piece in selected.pieces:
             for function, cost in piece.graph.nodes.items():
                 name = process or _group_name(by, piece, selected.functions[function])
                 calls[name] += cost.calls
                 self_ns[name] += cost.self_ns
-    groups = [Group(name, calls[name], self_ns[name]) for name in sorted(calls)]
+                if selected.counted and function in piece.graph.estimated_calls:
+                    estimated.add(name)
+    groups = [Group(name, calls[name], self_ns[name], name in estimated) for name in sorted(calls)]
     return sorted(groups, key=lambda group: -(group.calls if sort == "calls" else group.self_ns))
 
 

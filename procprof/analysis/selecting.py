@@ -1,17 +1,24 @@
 """Apply the selectors to a profile, one thread kind and task prefix at a time."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
 from procprof.analysis import kinds, pair_filters, stack_filters
-from procprof.analysis.graphs import add_cost, add_graphs, graph_from_pairs, within_whole
+from procprof.analysis.graphs import (
+    add_cost,
+    add_graphs,
+    graph_from_pairs,
+    within_whole,
+    without_nothings,
+)
+from procprof.analysis.idling import Idling
 from procprof.analysis.patterns import NoMatchError, matching
 from procprof.model.callgraph import NOTHING, CallGraph
 from procprof.model.names import display_names, short_name
 from procprof.model.pairing import pairs_from_stacks
-from procprof.model.profile import BUILTIN_FILE, Clock, Function, Labels, Part, Profile, Stacks
+from procprof.model.profile import IMPORT, Clock, Function, Labels, Part, Profile, Stacks
 from procprof.model.selection import Selection
 
 Calls = CallGraph | Stacks
@@ -73,19 +80,25 @@ def select(profile: Profile, role: str, selection: Selection, from_birth: bool =
         frozenset().union(*(matching(pattern, functions) for pattern in patterns))
         for patterns in (selection.focus, selection.ignore, selection.hide)
     )
-    without_waits = _wait_remover(profile, clock)
-    importing = kinds.import_system(functions) if from_birth else frozenset()
+    idling = Idling(profile)
+
+    def without_waits(calls: Calls, labels: Labels) -> Calls:
+        return calls if clock == "cpu" else idling.awake(calls, labels.thread == "loop")
+
+    are_mixed_in = from_birth and not profile.facts.get("imports_apart")
+    importing = kinds.import_system(functions) if are_mixed_in else frozenset()
     pieces, estimated = [], False
     whole_ns = busy_ns = idle_ns = import_ns = 0.0
     for part in _chosen_parts(profile, role, selection):
         calls = _on_clock(part, profile, clock)
         if not part.labels.prefix:
-            awake = without_waits(_bypassing_exec(calls, importing, functions))
+            awake = without_waits(_bypassing_exec(calls, importing, functions), part.labels)
             idle_ns += _whole_ns(calls) - _whole_ns(awake)
-            working = _without_imports(awake, importing)
+            is_import = from_birth and part.labels.phase == IMPORT
+            working = CallGraph({}, {}) if is_import else _without_imports(awake, importing)
             import_ns += _whole_ns(awake) - _whole_ns(working)
             if not selection.idle:
-                calls = without_waits(calls) if selection.imports else working
+                calls = without_waits(calls, part.labels) if selection.imports else working
         busy_ns += _whole_ns(calls)
         if isinstance(calls, Stacks):
             calls = stack_filters.drop(calls, ignored)
@@ -97,6 +110,7 @@ def select(profile: Profile, role: str, selection: Selection, from_birth: bool =
             graph = pair_filters.focus(graph, focused) if selection.focus else graph
             graph = pair_filters.hide(graph, hidden)
             estimated |= graph is not calls and bool(graph.estimates)
+        graph = without_nothings(graph)
         if graph.nodes:
             graph = within_whole(graph, graph.whole_ns)
             whole_ns += graph.whole_ns
@@ -138,23 +152,6 @@ def _whole_ns(calls: Calls) -> float:
     return sum(calls.wall_ns) if isinstance(calls, Stacks) else calls.whole_ns
 
 
-def _wait_remover(profile: Profile, clock: Clock) -> Callable[[Calls], Calls]:
-    if clock == "cpu":
-        return lambda calls: calls
-    waits = kinds.waits(profile.functions)
-    sees_builtins = profile.counts == "calls" and any(
-        function.file == BUILTIN_FILE for function in profile.functions
-    )
-    callers = frozenset() if sees_builtins else kinds.waiting_callers(profile.functions)
-
-    def without_waits(calls: Calls) -> Calls:
-        if isinstance(calls, Stacks):
-            return stack_filters.without_waits(stack_filters.drop(calls, waits), callers)
-        return pair_filters.drop_self_time(pair_filters.drop(calls, waits), callers)
-
-    return without_waits
-
-
 def _without_imports(calls: Calls, importing: Set[int]) -> Calls:
     if isinstance(calls, Stacks):
         return stack_filters.drop(calls, importing)
@@ -162,7 +159,10 @@ def _without_imports(calls: Calls, importing: Set[int]) -> Calls:
 
 
 def _bypassing_exec(graph: Calls, importing: Set[int], functions: Sequence[Function]) -> Calls:
-    """`exec` runs imported modules and the script alike, and sharing it out would blur the two."""
+    """`exec` runs imported modules and the script alike, and sharing it out would blur the two.
+
+    Only captures whose imports were not recorded apart need this.
+    """
     if not importing or isinstance(graph, Stacks):
         return graph
     execs = [f for f in graph.nodes if short_name(functions[f]) == "exec"]
@@ -193,4 +193,4 @@ def _bypassing_exec(graph: Calls, importing: Set[int], functions: Sequence[Funct
         if module != "__main__" and not file.startswith("<string"):
             rerouted = callers[function] = dict(callers[function])
             add_cost(rerouted, importer, rerouted.pop(hub, NOTHING))
-    return CallGraph(nodes, callers, graph.estimates)
+    return graph.reworked(nodes, callers)

@@ -11,9 +11,7 @@ def focus(stacks: Stacks, chosen: Set[int]) -> Stacks:
 
 
 def drop(stacks: Stacks, chosen: Set[int]) -> Stacks:
-    if chosen.isdisjoint(stacks.function):
-        return stacks
-    return _rebuilt(stacks, [not inside for inside in under(stacks, chosen)])
+    return drop_rows(stacks, [function in chosen for function in stacks.function])
 
 
 def hide(stacks: Stacks, chosen: Set[int]) -> Stacks:
@@ -23,10 +21,14 @@ def hide(stacks: Stacks, chosen: Set[int]) -> Stacks:
     return _rebuilt(stacks, [function not in chosen for function in stacks.function], True)
 
 
-def without_waits(stacks: Stacks, waiting: Set[int]) -> Stacks:
-    """Of the waiting functions' own time, only what they spent on a CPU."""
-    rows = zip(stacks.function, stacks.wall_ns, stacks.cpu_ns, strict=True)
-    return replace(stacks, wall_ns=[min(w, cpu) if f in waiting else w for f, w, cpu in rows])
+def drop_rows(stacks: Stacks, dropped: Sequence[bool]) -> Stacks:
+    """With the rows under them."""
+    if not any(dropped):
+        return stacks
+    kept: list[bool] = []
+    for parent, is_dropped in zip(stacks.parent, dropped, strict=True):
+        kept.append(not is_dropped and (parent == NO_PARENT or kept[parent]))
+    return _rebuilt(stacks, kept)
 
 
 def leading_to(stacks: Stacks, chosen: Set[int]) -> Stacks:

@@ -236,6 +236,7 @@ def _combined(name: str, sources: Sequence[Source]) -> Source:
     manifests = [source.manifest for source in sources]
     windows, tasks = [source.window() for source in sources], [m.tasks for m in manifests]
     started = None if None in windows else manifests[0].started
+    cut = max(manifests, key=lambda manifest: manifest.cut_short_at is not None)
     manifest = replace(
         manifests[0],
         state="complete" if all(m.state == "complete" for m in manifests) else "partial",
@@ -244,6 +245,9 @@ def _combined(name: str, sources: Sequence[Source]) -> Source:
         stopped=None if started is None else started + sum(filter(None, windows)),
         tasks=None if None in tasks else sum(filter(None, tasks)),
         processes=processes,
+        failure=next((m.failure for m in manifests if m.failure), ""),
+        cut_short_at=cut.cut_short_at,
+        cut_short_reason=cut.cut_short_reason,
         warnings=tuple(dict.fromkeys(warning for m in manifests for warning in m.warnings)),
     )
     return Source(name, manifest, process_profile, role_profile)

@@ -5,7 +5,7 @@ from procprof.analysis.views import views
 from procprof.api.stored_telemetry import open_telemetry
 from procprof.model.selection import Selection
 from procprof.model.source import Source
-from procprof.render.notes import Notes, missing_data
+from procprof.render.notes import Notes, mishaps
 from procprof.render.report.page import Report, make_report
 from procprof.render.report.summary import subtitle
 from procprof.render.usage import shared_processes
@@ -27,6 +27,6 @@ def timeline_png(source: Source) -> bytes | None:
     if telemetry.absent:
         return None
     title = "Timeline" + (f" of {plural(manifest.tasks, 'task')}" if manifest.tasks else "")
-    alerts, remarks = missing_data(source), shared_processes(manifest.processes)
+    alerts, remarks = mishaps(source), shared_processes(manifest.processes)
     notes = Notes(title, subtitle(source, Selection()), tuple(alerts), tuple(remarks))
     return timeline_picture.timeline_png(timeline(manifest, telemetry), notes)

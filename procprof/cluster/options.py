@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from procprof.errors import ProcprofError
-from procprof.model.capture import ENGINES
+from procprof.model.capture import ENGINES, Manifest
 from procprof.model.spelling import seconds_of
 
 RECORDABLE_ROLES = ("scheduler", "worker", "client", "nanny")
@@ -53,14 +53,18 @@ class Options:
     def patience(self) -> float:
         return self.timeout or DEFAULT_TIMEOUT
 
-    def plan(self, capture_id: str, owner: str, output: str, lease: float) -> dict[str, Any]:
+    def plan(self, manifest: Manifest, owner: str, output: str, lease: float) -> dict[str, Any]:
         """What an agent needs to know, in plain types that load on any Python."""
         return {
-            "id": capture_id,
+            "id": manifest.id,
             "owner": owner,
             "output": output,
             "engine": self.engine,
-            "options": {"rate": self.rate, "builtins": self.builtins},
+            "options": {
+                "rate": self.rate,
+                "builtins": self.builtins,
+                "imports_apart": manifest.from_birth,
+            },
             "telemetry": self.telemetry,
             "roles": list(self.roles),
             "workers": list(self.workers),

@@ -55,6 +55,20 @@ static void set_profile_hook(PyThreadState *state, bool on)
     state->cframe->use_tracing = !tracing ? 0 : IS_PYTHON_311 ? 255 : 1;
 }
 
+static bool is_from_threading(PyThreadState *state)
+{
+    PyFrameObject *frame = PyThreadState_GetFrame(state), *caller;
+    while (frame && (caller = PyFrame_GetBack(frame)))
+        Py_SETREF(frame, caller);
+    if (!frame)
+        return false;
+    PyCodeObject *code = PyFrame_GetCode(frame);
+    bool found = PyUnicode_CompareWithASCIIString(code->co_name, "_bootstrap") == 0;
+    Py_DECREF(code);
+    Py_DECREF(frame);
+    return found;
+}
+
 static void use_profile_hook(void)
 {
     tracer.method = PROFILE_HOOK;
@@ -64,6 +78,25 @@ static void use_profile_hook(void)
         else
             tracer.displaced = true;
     }
+}
+
+/* Hooks a thread that the job has unhooked, or that `threading` did not start. */
+void regain_hook(PyThreadState *state)
+{
+    if (tracer.method != PROFILE_HOOK || state->c_profilefunc || !has_frames(state))
+        return;
+    Thread *thread = find_thread(state);
+    if (thread) {
+        thread->has_run = false;
+        tracer.current = NULL;
+        tracer.displaced = true;
+    } else if (is_from_threading(state)) {
+        /* It is about to be given `attach`. */
+        return;
+    } else {
+        tracer.found_late = true;
+    }
+    set_profile_hook(state, true);
 }
 
 /* A profile function for `threading.setprofile`, which hands its thread over to the C hook. */

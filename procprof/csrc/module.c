@@ -3,7 +3,7 @@
 #include "tracer.h"
 
 /* The engine may come from another release, sent as source. Both must have the same number. */
-#define INTERFACE 1
+#define INTERFACE 2
 
 Tracer tracer;
 
@@ -53,6 +53,7 @@ static PyObject *switch_prefix(PyObject *Py_UNUSED(module), PyObject *prefix)
         PyErr_SetString(PyExc_TypeError, "a prefix is a str");
         return NULL;
     }
+    regain_hook(PyThreadState_Get());
     Thread *thread = this_thread(PyThreadState_Get(), false);
     if (thread)
         change_prefix(thread, prefix);
@@ -114,8 +115,9 @@ static PyObject *export_trees(bool living_too)
     }
     if (!trees)
         return NULL;
-    return Py_BuildValue("NKNN", trees, (unsigned long long)tracer.recursive_calls,
-                         PyBool_FromLong(tracer.out_of_memory), PyBool_FromLong(tracer.displaced));
+    return Py_BuildValue("NKNNN", trees, (unsigned long long)tracer.recursive_calls,
+                         PyBool_FromLong(tracer.out_of_memory), PyBool_FromLong(tracer.displaced),
+                         PyBool_FromLong(tracer.found_late));
 }
 
 static Thread *unlink_threads(bool living_too)
@@ -142,9 +144,11 @@ static PyObject *hand_over(bool living_too, bool stopping)
         PyErr_SetString(PyExc_RuntimeError, "nothing is being traced");
         return NULL;
     }
+    int collecting = PyGC_Disable();
+    for (PyThreadState *state = first_state(); state; state = PyThreadState_Next(state))
+        regain_hook(state);
     if (stopping)
         remove_hooks();
-    int collecting = PyGC_Disable();
     PyObject *result = export_trees(living_too);
     Thread *unlinked = unlink_threads(stopping);
     PyObject *done[3] = {NULL, NULL, NULL};

@@ -87,6 +87,7 @@ int add_hooks(PyObject *module)
 void install_hooks(void) { tracer.method = MONITORING; }
 
 void remove_hooks(void) {}
+void regain_hook(PyThreadState *Py_UNUSED(state)) {}
 
 void measure_stack(Thread *Py_UNUSED(thread)) {}
 

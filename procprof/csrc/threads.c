@@ -157,22 +157,50 @@ Thread *add_thread(PyThreadState *state)
     return thread;
 }
 
+Thread *find_thread(PyThreadState *state)
+{
+    Thread *thread = tracer.current;
+    if (!thread || thread->state_id != state->id)
+        thread = tracer.newest;
+    while (thread && thread->state_id != state->id)
+        thread = thread->older;
+    return thread;
+}
+
+/* Each greenlet has a stack of its own. */
+static const void *stack_base(PyThreadState *state)
+{
+#if PY_VERSION_HEX >= 0x030B0000
+    _PyStackChunk *chunk = state->datastack_chunk;
+    while (chunk && chunk->previous)
+        chunk = chunk->previous;
+    return chunk;
+#else
+    PyFrameObject *frame = state->frame;
+    while (frame && frame->f_back)
+        frame = frame->f_back;
+    return frame;
+#endif
+}
+
 Thread *switch_thread(PyThreadState *state, bool entering)
 {
     if (tracer.method == OFF)
         return NULL;
-    Thread *thread = tracer.newest;
-    while (thread && thread->state_id != state->id)
-        thread = thread->older;
+    Thread *thread = find_thread(state);
     if (!thread && !(thread = add_thread(state)))
         return NULL;
-    if (!thread->has_run) {
-        /* It may have been paused just before or after an event, when its stack was first read. */
-        thread->has_run = true;
+    const void *base = stack_base(state);
+    if (!thread->has_run)
         measure_stack(thread);
+    /* It may have been paused just before or after an event, when its stack was first read. */
+    if (!thread->has_run || base != thread->stack_base) {
         book_time(thread);
         reread_stack(thread, state, entering);
     }
+    thread->has_run = true;
+    thread->stack_base = base;
+    thread->context_version = state->context_ver;
     return tracer.current = thread;
 }
 

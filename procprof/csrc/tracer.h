@@ -52,6 +52,9 @@ typedef struct {
 
 typedef struct Thread {
     uint64_t state_id;
+    /* A greenlet switch changes both, and entering a context only the first. */
+    uint64_t context_version;
+    const void *stack_base;
     /* calls[0] is the root, and `top` the running call. */
     Call *top, *last, *calls;
     Node **guess;
@@ -76,7 +79,7 @@ typedef struct {
     uint32_t recursion_depth;
     int64_t started_ns, started_ticks;
     uint64_t recursive_calls;
-    bool out_of_memory, displaced;
+    bool out_of_memory, displaced, found_late;
     /* By ident: threading's Thread objects, and the task prefixes. */
     PyObject *thread_objects, *prefixes;
     /* Objects that a hook is done with, to be freed later. */
@@ -92,6 +95,7 @@ void free_nodes(Thread *thread);
 
 /* threads.c */
 bool has_frames(PyThreadState *state);
+Thread *find_thread(PyThreadState *state);
 Thread *add_thread(PyThreadState *state);
 Thread *switch_thread(PyThreadState *state, bool entering);
 void identify(Thread *thread);
@@ -104,6 +108,7 @@ void free_thread(Thread *thread);
 int add_hooks(PyObject *module);
 void install_hooks(void);
 void remove_hooks(void);
+void regain_hook(PyThreadState *state);
 void measure_stack(Thread *thread);
 
 static inline PyThreadState *first_state(void)
@@ -120,8 +125,9 @@ static inline int64_t read_ticks(void)
 static inline Thread *this_thread(PyThreadState *state, bool entering)
 {
     Thread *thread = tracer.current;
-    return RARELY(!thread || thread->state_id != state->id) ? switch_thread(state, entering)
-                                                            : thread;
+    bool is_same = thread && thread->state_id == state->id &&
+                   thread->context_version == state->context_ver;
+    return RARELY(!is_same) ? switch_thread(state, entering) : thread;
 }
 
 static inline void book_time(Thread *thread)
@@ -164,7 +170,7 @@ static inline void pop(Thread *thread)
     thread->guess = left->parent == caller ? &left->next : &caller->first;
 }
 
-/* The stack can differ from ours after a greenlet switch, or while another tool had the hook. */
+/* The stack can differ from ours after another tool had the hook. */
 static inline void leave_code(Thread *thread, PyThreadState *state, const void *code)
 {
     book_time(thread);

@@ -83,7 +83,7 @@ def _functions(table: Any) -> list[Function]:
 
 
 def _part(part: Any, function_count: int) -> Part:
-    labels = Labels(*(str(part[name]) for name in Labels._fields))
+    labels = Labels(*(str(({"phase": ""} | part)[name]) for name in Labels._fields))
     if "stacks" in part:
         parent = array("q", part["stacks"]["parent"])
         function, *figures = _columns(part["stacks"], STACK_COLUMNS[1:], 1, function_count)

@@ -63,3 +63,8 @@ class Manifest:
     cut_short_at: float | None = None
     cut_short_reason: str = ""
     failure: str = ""
+
+    @property
+    def from_birth(self) -> bool:
+        """Whether processes were recorded from their start, imports and all."""
+        return self.mode in ("exec", "run")

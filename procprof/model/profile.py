@@ -15,6 +15,7 @@ Counts = Literal["calls", "samples", "unknown"]
 NANOSECONDS = 1_000_000_000
 NO_PARENT = -1
 BUILTIN_FILE = "~"
+IMPORT = "import"
 THREAD_KINDS = ("loop", "task", "offload", "main", "other")
 
 
@@ -70,13 +71,14 @@ class Labels(NamedTuple):
     """Where the calls ran. `prefix` is the task prefix, and empty outside a task.
 
     `thread` is one of THREAD_KINDS, or empty where the file does not say. Merging across
-    processes empties `thread_name`.
+    processes empties `thread_name`. `phase` is IMPORT where imports were recorded apart.
     """
 
     role: str
     thread: str = ""
     thread_name: str = ""
     prefix: str = ""
+    phase: str = ""
 
 
 @dataclass(frozen=True)

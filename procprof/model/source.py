@@ -43,8 +43,7 @@ class Source:
 
     @property
     def from_birth(self) -> bool:
-        """Whether processes were recorded from their start, imports and all."""
-        return self.manifest.mode in ("exec", "run")
+        return self.manifest.from_birth
 
     def serving(self, role: str) -> list[Process]:
         return [p for p in self.manifest.processes if role in (p.roles or (p.role,))]

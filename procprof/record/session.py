@@ -52,7 +52,7 @@ class Session:
         self.path: Path = writer.path
         mode = writer.manifest.mode
         self.plan = options.plan(
-            writer.manifest.id, describe_owner(mode), str(self.path), LEASE_SECONDS.get(mode, 60)
+            writer.manifest, describe_owner(mode), str(self.path), LEASE_SECONDS.get(mode, 60)
         )
         self.links: list[Link] = []
         self.cluster_ended = threading.Event()

@@ -61,7 +61,7 @@ class SharedCapture:
         if not claimed:
             claim_directory(self.path)
         writer = CaptureWriter(self.path, new_manifest(options, "exec"))
-        plan = options.plan(writer.manifest.id, describe_owner("exec"), str(self.path), lease=0)
+        plan = options.plan(writer.manifest, describe_owner("exec"), str(self.path), lease=0)
         self._spool.mkdir()
         spool.deliver(str(self._spool), spool.PLAN, json.dumps(plan).encode())
         writer.publish()

@@ -43,7 +43,12 @@ def function_data(function: Function) -> dict[str, Any]:
 
 
 def calls_data(selected: Selected, calls: float) -> int | None:
-    return round(calls) if selected.counted else None
+    """A share of one call still means that it was called."""
+    return max(round(calls), int(calls > 0)) if selected.counted else None
+
+
+def calls_mark(selected: Selected, function: int) -> str:
+    return "~" if selected.counted and function in selected.graph.estimated_calls else ""
 
 
 def estimate_mark(selected: Selected, function: int) -> str:

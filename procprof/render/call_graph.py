@@ -9,7 +9,7 @@ from procprof.analysis.kinds import is_event_loop
 from procprof.analysis.selecting import Selected
 from procprof.analysis.trimming import Edge, Limits, Trimmed, heaviest_way_in, trim
 from procprof.analysis.views import View
-from procprof.render.answer import estimate_mark
+from procprof.render.answer import calls_data, calls_mark, estimate_mark
 from procprof.render.drawing import Arrow, Box, Drawing, blend
 from procprof.render.notes import notes_for
 from procprof.render.words import duration, percent, plural
@@ -66,8 +66,8 @@ def _box(selected: Selected, trimmed: Trimmed, function: int, upwards: bool) -> 
     ]
     if upwards:
         del figures[1]
-    if selected.counted:
-        figures.append(plural(cost.calls, "call"))
+    if (calls := calls_data(selected, cost.calls)) is not None:
+        figures.append(calls_mark(selected, function) + plural(calls, "call"))
     if function in selected.graph.callers[function]:
         figures.append("calls itself")
     module, _, _, line = selected.functions[function]

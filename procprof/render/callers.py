@@ -8,7 +8,7 @@ from procprof.analysis.call_tree import Branch, CallTrees
 from procprof.analysis.selecting import Selected
 from procprof.analysis.views import View
 from procprof.model.profile import NANOSECONDS
-from procprof.render.answer import Answer, calls_data, function_data, view_data
+from procprof.render.answer import Answer, calls_data, calls_mark, function_data, view_data
 from procprof.render.notes import notes_for
 from procprof.render.table import Table
 from procprof.render.words import count, duration, percent, plural
@@ -27,12 +27,11 @@ def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) 
         branches = trees.branches({function}, depth, callees)
         kept = branches[: limit or None]
         calls, _, _, total_ns = nodes[function]
-        top = Branch(
-            function, calls, total_ns, function in estimates, False, kept, len(branches) - len(kept)
-        )
+        marks = function in estimates, function in selected.graph.estimated_calls
+        top = Branch(function, calls, total_ns, *marks, False, kept, len(branches) - len(kept))
         rows += [[""] * 5] * bool(rows) + list(_rows(selected, top, "", ""))
 
-    notes = notes_for(view, marked=any(row[0].startswith("~") for row in rows))
+    notes = notes_for(view, marked=any("~" in row[0] + row[2] for row in rows))
     remarks = [
         "Each row is the cost of that function when called along its path."
         if callees
@@ -50,6 +49,7 @@ def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) 
         function_data(selected.functions[function])
         | {
             "calls": calls_data(selected, nodes[function].calls),
+            "calls_estimated": bool(calls_mark(selected, function)),
             "total_seconds": nodes[function].total_ns / NANOSECONDS,
         }
         for function in matches
@@ -65,7 +65,8 @@ def _rows(selected: Selected, branch: Branch, stem: str, indent: str) -> Iterato
     yield [
         "~" * branch.estimated + duration(branch.total_ns),
         percent(branch.total_ns, selected.whole_ns),
-        count(calls_data(selected, branch.calls)),
+        "~" * (selected.counted and branch.estimated_calls)
+        + count(calls_data(selected, branch.calls)),
         stem + selected.names[branch.function] + " (recursive)" * branch.recursive,
         selected.functions[branch.function].module,
     ]
@@ -84,6 +85,7 @@ def _data(selected: Selected, branches: Sequence[Branch], key: str) -> list[dict
             "calls": calls_data(selected, branch.calls),
             "total_seconds": branch.total_ns / NANOSECONDS,
             "estimated": branch.estimated,
+            "calls_estimated": selected.counted and branch.estimated_calls,
             key: _data(selected, branch.branches, key),
         }
         for branch in branches

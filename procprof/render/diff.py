@@ -65,7 +65,8 @@ def _row(comparison: Comparison, function: int, sort: str, clocked: str, spread:
         "~" * comparison.is_estimate(function) + signed(time.difference, duration),
         as_calls(calls.before),
         as_calls(calls.after),
-        signed(calls.difference, as_calls) if comparison.counted else UNKNOWN,
+        "~" * (function in comparison.estimated_calls)
+        + (signed(calls.difference, as_calls) if comparison.counted else UNKNOWN),
     ]
     if spread:
         row.append(as_calls(calls.spread or 0) if sort == "calls" else duration(time.spread or 0))
@@ -85,6 +86,7 @@ def _entry(comparison: Comparison, function: int, sort: str) -> dict[str, Any]:
         **_figures("self_seconds", comparison.change(function, "self"), NANOSECONDS),
         **_figures("total_seconds", comparison.change(function, "total"), NANOSECONDS),
         **calls,
+        "calls_estimated": function in comparison.estimated_calls,
         "noise": comparison.change(function, sort).is_noise,
     }
 

@@ -133,7 +133,8 @@ def _box(
         figures = [f"{as_calls(calls.before)} to {as_calls(calls.after)}", f"time {figures[0]}"]
     if comparison.counted and (calls.difference or shade == "calls"):
         place = 0 if shade == "calls" else len(figures)
-        figures.insert(place, f"{signed(calls.difference, as_calls)} calls")
+        mark = "~" * (function in comparison.estimated_calls)
+        figures.insert(place, f"{mark}{signed(calls.difference, as_calls)} calls")
     figures += filter(None, [verdict(comparison, function, shade)])
     change = comparison.change(function, shade)
     tint = 0 if change.is_noise else _tint(change.difference, most[shade])

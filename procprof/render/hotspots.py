@@ -24,7 +24,7 @@ from procprof.analysis.selecting import Selected
 from procprof.analysis.views import View
 from procprof.analysis.waiting import Wait, is_dasks, is_pythons, main_wait
 from procprof.model.profile import NANOSECONDS
-from procprof.render.answer import Answer, calls_data, function_data, view_data
+from procprof.render.answer import Answer, calls_data, calls_mark, function_data, view_data
 from procprof.render.notes import notes_for
 from procprof.render.table import Table
 from procprof.render.words import command_line, duration, percent, plural, rate
@@ -96,9 +96,10 @@ def _named(selected: Selected, function: int) -> str:
 def _hotspot(view: View, spot: Hotspot, sources: Sequence[str]) -> _Finding:
     selected, tasks = view.selected, _tasks(view)
     calls = calls_data(selected, spot.calls)
-    evidence = [f"{plural(calls, 'call')} at {duration(spot.ns / calls)}"] if calls else []
+    mark = calls_mark(selected, spot.function)
+    evidence = [f"{mark}{plural(calls, 'call')} at {duration(spot.ns / calls)}"] if calls else []
     if tasks:
-        often = f"{rate(calls / tasks)} calls and " if calls else ""
+        often = f"{mark}{rate(calls / tasks)} calls and " if calls else ""
         evidence.append(f"per task, {often}{duration(spot.ns / tasks)}")
     details = ["; ".join(evidence)] if evidence else []
     if spot.caller is not None:
@@ -109,7 +110,8 @@ def _hotspot(view: View, spot: Hotspot, sources: Sequence[str]) -> _Finding:
     if spot.inside and spot.inside[1].self_ns > NOTABLE_INSIDE * spot.ns:
         function, edge = spot.inside
         inner_calls = calls_data(selected, edge.calls)
-        often = f" ({plural(inner_calls, 'call')})" if inner_calls else ""
+        mark = calls_mark(selected, function)
+        often = f" ({mark}{plural(inner_calls, 'call')})" if inner_calls else ""
         details.append(
             f"{percent(edge.self_ns, spot.ns)} of it is in {selected.names[function]}{often}"
         )
@@ -198,6 +200,7 @@ def _evidence(
         "seconds": ns / NANOSECONDS,
         "share": ns / selected.whole_ns if selected.whole_ns else 0,
         "calls": calls,
+        "calls_estimated": bool(calls_mark(selected, function)),
         "seconds_per_call": ns / calls / NANOSECONDS if calls else None,
         "calls_per_task": calls / tasks if calls and tasks else None,
         "seconds_per_task": ns / tasks / NANOSECONDS if tasks else None,

@@ -6,7 +6,14 @@ from procprof.analysis.ranking import grouped, ranked
 from procprof.analysis.spread import SelfTimes, self_times
 from procprof.analysis.views import View
 from procprof.model.profile import NANOSECONDS
-from procprof.render.answer import Answer, calls_data, estimate_mark, function_data, view_data
+from procprof.render.answer import (
+    Answer,
+    calls_data,
+    calls_mark,
+    estimate_mark,
+    function_data,
+    view_data,
+)
 from procprof.render.notes import notes_for
 from procprof.render.table import Table
 from procprof.render.words import count, percent, plural, seconds
@@ -31,7 +38,7 @@ def top_functions(view: View, sort: str = "self", limit: int = 20, spread: bool 
                 percent(cost.self_ns, selected.whole_ns),
                 mark + seconds(cost.total_ns),
                 percent(cost.total_ns, selected.whole_ns),
-                count(calls),
+                calls_mark(selected, function) + count(calls),
                 *map(seconds, across or ()),
                 selected.names[function],
                 selected.functions[function].module,
@@ -44,6 +51,7 @@ def top_functions(view: View, sort: str = "self", limit: int = 20, spread: bool 
                 "self_seconds": cost.self_ns / NANOSECONDS,
                 "total_seconds": cost.total_ns / NANOSECONDS,
                 "estimated": bool(mark),
+                "calls_estimated": bool(calls_mark(selected, function)),
                 "spread": across
                 and dict(zip(_SPREAD_FIELDS, (ns / NANOSECONDS for ns in across), strict=True)),
             }
@@ -77,9 +85,9 @@ def _self_times(view: View, functions: list[int]) -> SelfTimes | None:
 
 
 def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answer:
-    selected, notes = view.selected, notes_for(view)
-    groups = grouped(view, by, sort)
+    selected, groups = view.selected, grouped(view, by, sort)
     shown = groups[: limit or None]
+    notes = notes_for(view, marked=any(group.estimated_calls for group in shown))
     remarks = _left_out(len(shown), len(groups), "group")
     omitted = len(view.processes) - len(groups) if by == "process" else 0
     if omitted > 0:
@@ -88,7 +96,7 @@ def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answ
         [
             seconds(group.self_ns),
             percent(group.self_ns, selected.whole_ns),
-            count(calls_data(selected, group.calls)),
+            "~" * group.estimated_calls + count(calls_data(selected, group.calls)),
             group.name,
         ]
         for group in shown
@@ -97,6 +105,7 @@ def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answ
         {
             "name": group.name,
             "calls": calls_data(selected, group.calls),
+            "calls_estimated": group.estimated_calls,
             "self_seconds": group.self_ns / NANOSECONDS,
         }
         for group in shown

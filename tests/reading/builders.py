@@ -43,7 +43,7 @@ def profile(paths, role="scheduler", *, whole=False, shift=0, **kind):
 
     Or it maps (thread, prefix) to such paths. Only a `whole` profile keeps its stacks.
     """
-    by_labels = paths if isinstance(next(iter(paths)), tuple) else {("loop", ""): paths}
+    by_labels = paths if isinstance(next(iter(paths)), tuple) else {("main", ""): paths}
     functions, parts = {}, []
     for (thread, prefix), own in by_labels.items():
         rows, figures = {}, {}

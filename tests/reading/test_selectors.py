@@ -228,3 +228,16 @@ def test_a_deep_cycle_neither_hangs_nor_overflows(tmp_path, whole):
     assert "f2999" in capture.graph(callers_of="f2999").to_dot()
     lines = capture.export(tmp_path / "deep.folded").read_text().splitlines()
     assert sum(int(line.split()[-1]) for line in lines) == approx(1e6)
+
+
+def test_a_count_that_was_shared_out_is_marked_and_an_exact_one_is_not(tmp_path):
+    paths = {"a;shared;leaf": (1, 10), "b;shared;leaf": (1, 90), "b;shared;rare": (1e-8, 1)}
+    paths |= {"a;shared": (1, 1), "b;shared": (1, 9)}
+    write_capture(tmp_path, {"scheduler": profile(paths)})
+    capture = procprof.load(tmp_path)
+    result = capture.top(focus="a")
+    assert figures(result, "calls_estimated") == {"a": False, "shared": False, "leaf": True}
+    assert " ~10  leaf" in str(result)
+    assert "~10 calls" in capture.graph(focus="a").to_dot()
+    assert " ~10  leaf" in str(capture.callers("leaf", focus="a"))
+    assert "~" not in str(capture.top())

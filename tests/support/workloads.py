@@ -1,5 +1,6 @@
 """Work with known call counts, and a look at what is hooked. Cluster processes import this."""
 
+import asyncio
 import ctypes
 import dataclasses
 import gc
@@ -36,6 +37,14 @@ def marker(_=None):
 
 async def on_the_loop():
     return marker()
+
+
+async def loop_module():
+    return type(asyncio.get_running_loop()).__module__
+
+
+async def let_the_loop_wait(seconds):
+    await asyncio.sleep(seconds)
 
 
 @dataclasses.dataclass
@@ -88,6 +97,8 @@ def hooks(dask_worker=None):
         "signals": [repr(signal.getsignal(n)) for n in (signal.SIGPROF, signal.SIGALRM)],
         "timers": [signal.getitimer(n) for n in (signal.ITIMER_PROF, signal.ITIMER_REAL)],
         "switch_interval": sys.getswitchinterval(),
+        "getprofile": type(sys.getprofile).__name__,
+        "import_lock": sys.modules["importlib._bootstrap"]._ModuleLockManager.__base__.__name__,
         "collecting": gc.isenabled(),
         "plugins": sorted(server.plugins),
         "worker_plugins": sorted(getattr(server, "worker_plugins", ())),

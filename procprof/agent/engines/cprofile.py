@@ -7,31 +7,45 @@ from __future__ import annotations
 
 import sys
 import threading
+import time
 import weakref
-from collections import deque
+from collections import Counter, defaultdict, deque
 from importlib import import_module
-from typing import Any, Protocol
+from types import CodeType, FrameType
+from typing import Any, NamedTuple, Protocol
 
 from ..errors import Refusal
-from ..naming import Function, Names, builtin
+from ..naming import OWN_FILES, WRAPPER_PREFIX, Function, Names, builtin
 from ..tables import Edges, ProfileTables, Totals
 from ..threads import Label, Threads, current_thread_name, is_own_thread
 from . import Options
 from .collecting import without_collections
+from .import_time import ImportHook, move_import_time
 from .own_calls import remove_own_calls
 from .path_tree import ThreadLabels
 from .stray_returns import mend_totals
 
 # A profiler keeps every code object that it has seen, and each task may unpickle its own.
 TASKS_PER_PROFILER = 200
+OPEN_CALLS_LOST = "Calls still running at the stop are left out, because another cProfile was on"
+GREENLETS = (
+    "cProfile cannot follow greenlets, so where they switch, its callers and totals are wrong; "
+    "use --engine trace or --engine sample"
+)
 
 
 class Hooks(Protocol):
     """How this Python sends a thread's events to a profiler."""
 
+    profiler_type: type
+
+    @property
+    def warnings(self) -> list[str]: ...
     def install(self) -> None: ...
+    def sweep(self) -> None: ...
+    def was_displaced(self, profiler: Any) -> bool: ...
     def route(self, profiler: Any) -> None: ...
-    def remove(self) -> list[str]: ...
+    def remove(self) -> None: ...
     def close(self, profiler: Any) -> bool: ...
     def release(self, profiler: Any) -> None: ...
     def abandon(self) -> None: ...
@@ -46,52 +60,94 @@ def check() -> None:
 
 
 def create(threads: Threads, options: Options) -> CProfileEngine:
-    return CProfileEngine(threads, builtins=options.get("builtins") is not False)
+    builtins = options.get("builtins") is not False
+    return CProfileEngine(threads, builtins, bool(options.get("imports_apart")))
 
 
 class _Presence:
     """Lives as long as its thread."""
 
 
-class _Seat:
-    """One thread's profilers, by task prefix."""
+class _Activity(NamedTuple):
+    prefix: str = ""
+    importing: bool = False
 
-    def __init__(self, name: str, presence: _Presence) -> None:
+
+class _Profiled:
+    """What one thread did in one activity. `imports` has the time of those that it began."""
+
+    def __init__(self, seat: _Seat, profiler: Any) -> None:
+        self.seat = seat
+        self.activity = seat.activity
+        self.profiler = profiler
+        self.tasks_run = 0
+        self.imports: Counter[tuple[CodeType, ...]] = Counter()
+
+
+class _Seat:
+    """One thread's profilers."""
+
+    def __init__(self, name: str, presence: _Presence, prefix: str) -> None:
         self.ident = threading.get_ident()
         self.name = name
         self.presence = weakref.ref(presence)
-        self.profilers: dict[str, Any] = {}
-        self.tasks_run: dict[str, int] = {}
-        self.prefix = ""
+        self.activity = _Activity(prefix)
+        self.profiled: dict[_Activity, _Profiled] = {}
+        self.import_began_ns = 0
+        self.import_stack: tuple[CodeType, ...] = ()
+
+
+class _Sums:
+    """One thread's tables for one activity, and the stacks on which it began imports."""
+
+    def __init__(self) -> None:
+        self.totals: Totals = {}
+        self.edges: Edges = {}
+        self.imports: Counter[tuple[Function, ...]] = Counter()
+
+    def add(self, other: _Sums) -> None:
+        _add_rows(self.totals, other.totals)
+        _add_rows(self.edges, other.edges)
+        self.imports.update(other.imports)
+
+
+_Parts = defaultdict[tuple[Label, _Activity], _Sums]
 
 
 class CProfileEngine:
-    def __init__(self, threads: Threads, builtins: bool) -> None:
-        self.warnings: list[str] = []
+    def __init__(self, threads: Threads, builtins: bool, imports_apart: bool) -> None:
         self._threads = threads
         self._builtins = builtins
-        self._profiler_type = import_module("_lsprof").Profiler
+        self._imports_apart = imports_apart
+        self._import_hook: ImportHook | None = None
         self._names = Names()
         self._local = threading.local()
         self._seats: list[_Seat] = []
-        self._retired: deque[tuple[_Seat, str, Any]] = deque()
-        self._booked: dict[tuple[Label, str], tuple[Totals, Edges]] = {}
+        self._retired: deque[_Profiled] = deque()
+        self._booked: _Parts = defaultdict(_Sums)
         self._labels = ThreadLabels()
         self._running = False
-        self._hooks = self._choose_hooks()
+        self._warnings: set[str] = set()
+        self._hooks = self._choose_hooks(import_module("_lsprof").Profiler)
 
-    def _choose_hooks(self) -> Hooks:
+    def _choose_hooks(self, profiler_type: type) -> Hooks:
         if sys.version_info >= (3, 12):
             from .monitoring_hooks import MonitoringHooks
 
-            return MonitoringHooks(self._adopt, self._profiler_type, self._builtins)
+            return MonitoringHooks(self._adopt, profiler_type, self._builtins)
         from .setprofile_hooks import SetprofileHooks
 
-        return SetprofileHooks(self._adopt, self._builtins)
+        return SetprofileHooks(self._adopt, profiler_type, self._builtins)
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._hooks.warnings + sorted(self._warnings)
 
     def start(self) -> None:
         self._running = True
         self._hooks.install()
+        if self._imports_apart:
+            self._import_hook = ImportHook(self._cross_import)
 
     def _adopt(self) -> Any:
         """The profiler for the calling thread, or None if it is to have none."""
@@ -101,100 +157,149 @@ class CProfileEngine:
             if is_own_thread(name) or not self._running:
                 return None
             self._local.presence = _Presence()
-            seat = self._local.seat = _Seat(name, self._local.presence)
-            seat.prefix = self._threads.prefix(seat.ident)
+            prefix = self._threads.prefix(threading.get_ident())
+            seat = self._local.seat = _Seat(name, self._local.presence, prefix)
             self._seats.append(seat)
-        return self._profiler(seat)
+        self._retire_if_displaced(seat)
+        return self._current(seat).profiler
 
-    def _profiler(self, seat: _Seat) -> Any:
-        if seat.prefix not in seat.profilers:
-            seat.profilers[seat.prefix] = self._profiler_type(builtins=self._builtins)
-        return seat.profilers[seat.prefix]
+    def _current(self, seat: _Seat) -> _Profiled:
+        if seat.activity not in seat.profiled:
+            profiler = self._hooks.profiler_type(builtins=self._builtins)
+            seat.profiled[seat.activity] = _Profiled(seat, profiler)
+        return seat.profiled[seat.activity]
 
-    def switch(self, prefix: str) -> None:
+    def _retire_if_displaced(self, seat: _Seat) -> None:
+        """A profiler that has missed some returns would close its calls at the wrong times."""
+        current = seat.profiled.get(seat.activity)
+        if current is not None and self._hooks.was_displaced(current.profiler):
+            self._retired.append(seat.profiled.pop(seat.activity))
+
+    def _change(self, seat: _Seat, activity: _Activity) -> None:
         # Entering and leaving take the same path, so the calls that one profiler is left with
         # are closed by the returns that it sees when it is next switched to.
+        self._retire_if_displaced(seat)
+        seat.activity = activity
+        self._hooks.route(self._current(seat).profiler)
+
+    def switch(self, prefix: str) -> None:
         seat = getattr(self._local, "seat", None)
         if seat is None or not self._running:
             return
-        left, seat.prefix = seat.prefix, prefix
-        self._hooks.route(self._profiler(seat))
-        if left and left != prefix:
-            seat.tasks_run[left] = seat.tasks_run.get(left, 0) + 1
-            if seat.tasks_run[left] % TASKS_PER_PROFILER == 0:
-                self._retired.append((seat, left, seat.profilers.pop(left)))
+        left = seat.activity
+        self._change(seat, _Activity(prefix))
+        if left.prefix and left != seat.activity and left in seat.profiled:
+            seat.profiled[left].tasks_run += 1
+            if seat.profiled[left].tasks_run == TASKS_PER_PROFILER:
+                self._retired.append(seat.profiled.pop(left))
+
+    def _cross_import(self, begins: bool) -> bool:
+        """Imports in tasks are the tasks' own time, and those within imports are apart already."""
+        seat = getattr(self._local, "seat", None)
+        if seat is None or not self._running or seat.activity != _Activity("", not begins):
+            return False
+        if begins:
+            seat.import_stack = _stack_of_job(sys._getframe())
+            seat.import_began_ns = time.perf_counter_ns()
+        if seat.import_stack:
+            self._change(seat, _Activity("", begins))
+        if not begins:
+            elapsed_ns = time.perf_counter_ns() - seat.import_began_ns
+            self._current(seat).imports[seat.import_stack] += elapsed_ns
+        return bool(seat.import_stack)
 
     def tidy(self) -> None:
+        self._hooks.sweep()
         for seat in [seat for seat in self._seats if seat.presence() is None]:
             self._seats.remove(seat)
-            self._retired.extend((seat, *entry) for entry in seat.profilers.items())
+            self._retired.extend(seat.profiled.values())
         while self._retired:
-            seat, prefix, profiler = self._retired.popleft()
-            self._book(self._booked, seat, prefix, profiler)
-            self._hooks.release(profiler)
+            profiled = self._retired.popleft()
+            self._book(self._booked, profiled)
+            self._hooks.release(profiled.profiler)
+
+    def _live(self) -> list[_Profiled]:
+        return [profiled for seat in list(self._seats) for profiled in list(seat.profiled.values())]
 
     def stop(self) -> None:
-        self._running = False
-        self.warnings += self._hooks.remove()
-        live = [profiler for seat in self._seats for profiler in list(seat.profilers.values())]
-        if not all(list(map(self._hooks.close, live))):
-            self.warnings.append(
-                "Calls still running at the stop are left out, because another cProfile was on"
-            )
+        self._unhook_imports()
+        self._hooks.remove()
+        if not all([self._hooks.close(profiled.profiler) for profiled in self._live()]):  # noqa: C419
+            self._warnings.add(OPEN_CALLS_LOST)
         self.tidy()
+
+    def _unhook_imports(self) -> None:
+        self._running = False
+        if self._import_hook is not None:
+            self._import_hook.remove()
 
     def restore(self) -> None:
         """Every thread can be unhooked from the recording's own."""
 
     def abandon(self) -> None:
-        self._running = False
+        self._unhook_imports()
         self._hooks.abandon()
 
     def snapshot(self) -> dict[str, Any]:
         self.tidy()
-        parts = {
-            key: ({f: row[:] for f, row in totals.items()}, {e: row[:] for e, row in edges.items()})
-            for key, (totals, edges) in self._booked.items()
-        }
-        for seat in list(self._seats):
-            for prefix, profiler in list(seat.profilers.items()):
-                self._book(parts, seat, prefix, profiler)
+        parts: _Parts = defaultdict(_Sums)
+        for key, booked in self._booked.items():
+            parts[key].add(booked)
+        for profiled in self._live():
+            self._book(parts, profiled)
+        for (label, _), job in list(parts.items()):
+            if job.imports:
+                apart = parts[label, _Activity(importing=True)]
+                move_import_time(job.imports, (job.totals, job.edges), (apart.totals, apart.edges))
         tables = ProfileTables()
-        for (label, prefix), (totals, edges) in parts.items():
-            remove_own_calls(totals, edges)
-            tables.add_pairs(label, prefix, totals, edges)
-        return tables.profile("cprofile")
+        for (label, (prefix, importing)), part in parts.items():
+            remove_own_calls(part.totals, part.edges)
+            tables.add_pairs(label, prefix, part.totals, part.edges, importing)
+            if _may_have_switched_greenlets(part.totals, self._builtins):
+                self._warnings.add(GREENLETS)
+        return tables.profile("cprofile", facts={"imports_apart": 1} if self._imports_apart else {})
 
-    def _book(
-        self,
-        parts: dict[tuple[Label, str], tuple[Totals, Edges]],
-        seat: _Seat,
-        prefix: str,
-        profiler: Any,
-    ) -> None:
-        entries = without_collections(profiler.getstats)
+    def _book(self, parts: _Parts, profiled: _Profiled) -> None:
+        entries = without_collections(profiled.profiler.getstats)
+        imports = dict.copy(profiled.imports)
         calls = [call for entry in entries for call in entry.calls or ()]
         codes = {id(entry.code): entry.code for entry in (*entries, *calls)}
+        codes |= {id(code): code for stack in imports for code in stack}
         self._names.learn(code for code in codes.values() if not isinstance(code, str))
         functions: dict[int, Function] = {
             key: builtin(code) if isinstance(code, str) else self._names.of(code)
             for key, code in codes.items()
         }
-        totals: Totals = {}
-        edges: Edges = {}
+        sums = _Sums()
         for entry in entries:
             caller = functions[id(entry.code)]
-            _add(totals, caller, entry)
+            _add(sums.totals, caller, entry)
             for call in entry.calls or ():
-                _add(edges, (caller, functions[id(call.code)]), call)
+                _add(sums.edges, (caller, functions[id(call.code)]), call)
+        for stack, ns in imports.items():
+            sums.imports[tuple(functions[id(code)] for code in stack)] += ns
         if sys.version_info[:2] == (3, 11):
-            mend_totals(totals, edges)
-        booked = parts.setdefault((self._label(seat), prefix), ({}, {}))
-        _add_rows(booked[0], totals)
-        _add_rows(booked[1], edges)
+            mend_totals(sums.totals, sums.edges)
+        label = self._labels.bounded(self._threads.label(profiled.seat.ident, profiled.seat.name))
+        parts[label, profiled.activity].add(sums)
 
-    def _label(self, seat: _Seat) -> Label:
-        return self._labels.bounded(self._threads.label(seat.ident, seat.name))
+
+def _stack_of_job(frame: FrameType | None) -> tuple[CodeType, ...]:
+    """From the outermost frame in. Empty if what is being imported is for procprof itself."""
+    codes = []
+    while frame is not None:
+        codes.append(frame.f_code)
+        frame = frame.f_back
+    own = [code.co_name for code in codes[2:] if code.co_filename.startswith(OWN_FILES)]
+    return () if own and not own[0].startswith(WRAPPER_PREFIX) else tuple(reversed(codes))
+
+
+def _may_have_switched_greenlets(totals: Totals, builtins: bool) -> bool:
+    """gevent switches from compiled code, where no call is seen."""
+    if "greenlet" not in sys.modules:
+        return False
+    seen = any(module == "greenlet" and "'switch'" in name for module, name, _, _ in totals)
+    return seen or not builtins or "gevent" in sys.modules
 
 
 def _add(table: dict[Any, list[int]], key: Any, entry: Any) -> None:
@@ -208,4 +313,4 @@ def _add(table: dict[Any, list[int]], key: Any, entry: Any) -> None:
 
 def _add_rows(sums: dict[Any, list[int]], rows: dict[Any, list[int]]) -> None:
     for key, row in rows.items():
-        sums[key] = list(map(int.__add__, sums[key], row)) if key in sums else row
+        sums[key] = list(map(int.__add__, sums[key], row)) if key in sums else row[:]

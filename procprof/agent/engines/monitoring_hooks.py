@@ -36,6 +36,8 @@ def claim_tool_id() -> int:
 
 class MonitoringHooks:
     def __init__(self, adopt: Callable[[], Any], profiler_type: type, builtins: bool) -> None:
+        self.profiler_type = profiler_type
+        self.warnings: list[str] = []
         self._adopt = adopt
         self._events = PYTHON_EVENTS | BUILTIN_EVENTS if builtins else PYTHON_EVENTS
         self._methods = {
@@ -85,7 +87,14 @@ class MonitoringHooks:
         for dispatcher, callback in callbacks:
             dispatcher.callback = callback
 
-    def remove(self) -> list[str]:
+    def sweep(self) -> None:
+        """Events come from every thread, however it was started."""
+
+    def was_displaced(self, profiler: Any) -> bool:
+        """Each tool has hooks of its own."""
+        return False
+
+    def remove(self) -> None:
         tool, self._tool = self._tool, None
         if tool is not None:
             monitoring.set_events(tool, 0)
@@ -93,7 +102,6 @@ class MonitoringHooks:
                 for event in events:
                     monitoring.register_callback(tool, getattr(monitoring.events, event), None)
             monitoring.free_tool_id(tool)
-        return []
 
     def close(self, profiler: Any) -> bool:
         """Only `disable` books open calls, and only after `enable`.

@@ -6,6 +6,7 @@ drives the C sampler beneath it, and adds the samples up as they come.
 
 from __future__ import annotations
 
+import functools
 import sys
 import threading
 import time
@@ -18,12 +19,13 @@ from ..errors import Refusal
 from ..threads import Threads, is_own_thread, thread_name, thread_of
 from . import Options
 from .collecting import without_collections
+from .profile_hook import ProfileHook, get_hook
 from .sample_log import Sample, SampleLog, Stack, other_frames, stack_of
-from .setprofile_hooks import DISPLACED, TAKEN
-from .thread_states import ThreadStates
 
 DEFAULT_RATE = 1000.0
 SAMPLER = "pyinstrument.low_level.stat_profile"
+# Reading a deep stack can take longer than the time between samples, and would never let up.
+REST_PER_SAMPLE = 10
 
 
 def check() -> None:
@@ -53,14 +55,19 @@ class _Seat:
         self._prefixes = threads.prefixes
         self._log = log
         self._builtins = builtins
-        self._last_ns = time.perf_counter_ns()
+        self._last_ns = self._rested_ns = time.perf_counter_ns()
+        self.hook: object = None
 
     def on_sample(self, frame: FrameType, event: str, argument: Any) -> None:
         try:
+            began_ns, began_cpu_ns = time.perf_counter_ns(), time.thread_time_ns()
+            if began_ns < self._rested_ns:
+                return
             stack = stack_of(frame.f_back if event == "call" else frame)
             if self._builtins and event in ("c_return", "c_exception"):
                 stack = (_builtin_name(argument), *stack)
             self.book(stack)
+            self._rested_ns = began_ns + REST_PER_SAMPLE * (time.thread_time_ns() - began_cpu_ns)
         except Exception:
             # Raising here would raise in the user's code.
             return
@@ -74,60 +81,61 @@ class _Seat:
 
 class PyinstrumentEngine:
     def __init__(self, threads: Threads, rate: float, builtins: bool) -> None:
-        if sys.getprofile() is not None or threading.getprofile() is not None:
-            raise Refusal(TAKEN)
+        self._hook = ProfileHook(self._attach)
         self._threads = threads
         self._interval = 1 / rate
         self._builtins = builtins
         self._set_sampler = import_module(SAMPLER).setstatprofile
-        self._states = ThreadStates()
         self._log = SampleLog(threads)
         self._seats: dict[int, _Seat] = {}
-        self._first_event = self._hook_this_thread
-        self._hooks: dict[int, object] = {}
-        self._running = False
-        self._displaced = False
+        self._getprofile = sys.getprofile
+
+        @functools.wraps(sys.getprofile)
+        def restorable_hook() -> Any:
+            """pyinstrument's own cannot be called, so a job that put it back would crash."""
+            hook = self._getprofile()
+            return self._hook.first_event if id(hook) in self._hook.ours else hook
+
+        self._restorable_hook = restorable_hook
 
     @property
     def warnings(self) -> list[str]:
-        return [DISPLACED] * self._displaced + self._log.warnings()
+        return self._hook.warnings + self._log.warnings()
 
     def start(self) -> None:
-        if any(self._states.hooks().values()):
-            raise Refusal(TAKEN)
         for thread in threading.enumerate():
             if thread.ident is not None and not is_own_thread(thread.name):
                 self._seat(thread.ident)
-        self._running = True
-        threading.setprofile(self._first_event)
-        self._states.set(self._states.hooks().keys(), self._first_event)
+        self._hook.install()
+        sys.getprofile = self._restorable_hook
 
     def _seat(self, ident: int) -> _Seat:
         seat = self._seats.get(ident)
         if seat is None or seat.thread() is not thread_of(ident):
+            if seat is not None:
+                self._hook.ours.pop(id(seat.hook), None)
             seat = self._seats[ident] = _Seat(ident, self._threads, self._log, self._builtins)
         return seat
 
-    def _hook_this_thread(self, frame: FrameType, event: str, argument: object) -> None:
-        sys.setprofile(None)
-        try:
-            ident = threading.get_ident()
-            if self._running and not is_own_thread(thread_name(ident)):
-                seat = self._seat(ident)
-                seat.on_sample(frame, event, argument)
-                self._set_sampler(seat.on_sample, self._interval)
-                self._hooks[ident] = sys.getprofile()
-                if not self._running:
-                    sys.setprofile(None)
-        except Exception:
-            # Raising here would raise in the user's code.
-            return
+    def _attach(self, frame: FrameType, event: str, argument: object) -> None:
+        ident = threading.get_ident()
+        if not is_own_thread(thread_name(ident)):
+            seat = self._seat(ident)
+            self._hook.displaced |= seat.hook is not None and seat.thread() is not None
+            self._hook.ours.pop(id(seat.hook), None)
+            seat.on_sample(frame, event, argument)
+            self._set_sampler(seat.on_sample, self._interval)
+            seat.hook = get_hook()
+            self._hook.ours[id(seat.hook)] = seat.hook
 
     def switch(self, prefix: str) -> None:
-        """Each sample looks the prefix up."""
+        """Each sample looks the prefix up. The last task may have left the thread unhooked."""
+        if self._hook.installed and get_hook() is None:
+            sys.setprofile(self._hook.first_event)
 
     def tidy(self) -> None:
         """Ended threads need no sweeping: new ones take over their idents, and so their seats."""
+        self._hook.sweep()
         self._log.tidy()
 
     def _book_open_calls(self) -> None:
@@ -138,29 +146,22 @@ class PyinstrumentEngine:
                 seat.book(stack_of(frame))
 
     def snapshot(self) -> dict[str, Any]:
-        if self._running:
+        if self._hook.installed:
             without_collections(self._book_open_calls)
         return self._log.profile("pyinstrument", ("wall",), {})
 
     def stop(self) -> None:
-        if not self._running:
-            return
-        self._running = False
-        if threading.getprofile() is self._first_event:
-            threading.setprofile(None)
-        hooks = self._states.hooks()
-        ours = {id(self._first_event), *map(id, list(self._hooks.values()))}
-        self._states.set({state for state, hook in hooks.items() if hook in ours}, None)
-        self._displaced = bool(set(hooks.values()) - {0, *ours})
-        without_collections(self._book_open_calls)
+        if self._hook.installed:
+            self.abandon()
+            without_collections(self._book_open_calls)
 
     def restore(self) -> None:
         """Every thread can be unhooked from the recording's own."""
 
     def abandon(self) -> None:
-        self._running = False
-        threading.setprofile(None)
-        sys.setprofile(None)
+        self._hook.remove()
+        if sys.getprofile is self._restorable_hook:
+            sys.getprofile = self._getprofile
 
 
 def _builtin_name(function: Any) -> str:

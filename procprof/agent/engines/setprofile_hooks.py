@@ -3,63 +3,63 @@
 from __future__ import annotations
 
 import sys
-import threading
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
-from ..errors import Refusal
-
-TAKEN = "another profiler has Python's profile hook; stop it, or use --engine sample"
-DISPLACED = "Another profiler took over a thread, so that thread's later calls are missing"
+from .profile_hook import ProfileHook, get_hook
 
 
 class SetprofileHooks:
-    def __init__(self, adopt: Callable[[], Any], builtins: bool) -> None:
-        from .thread_states import ThreadStates
-
-        if sys.getprofile() is not None or threading.getprofile() is not None:
-            raise Refusal(TAKEN)
-        self._states = ThreadStates()
+    def __init__(self, adopt: Callable[[], Any], profiler_type: type, builtins: bool) -> None:
+        self._hook = ProfileHook(self._attach)
         self._adopt = adopt
         self._builtins = builtins
-        self._first_event = self._hook_this_thread
-        self._ours: dict[int, Any] = {id(self._first_event): self._first_event}
-        self._installed = False
+        first_event = self._hook.first_event
+
+        def on_restored(profiler: object, frame: FrameType, event: str, argument: object) -> None:
+            """A job that saves the hook and puts it back makes Python call it like a function."""
+            if get_hook() is profiler:
+                sys.setprofile(first_event)
+                first_event(frame, event, argument)
+
+        self.profiler_type = type("Profiler", (profiler_type,), {"__call__": on_restored})
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._hook.warnings
 
     def install(self) -> None:
-        hooks = self._states.hooks()
-        if any(hooks.values()):
-            raise Refusal(TAKEN)
-        self._installed = True
-        threading.setprofile(self._first_event)
-        self._states.set(self._states.hooks().keys(), self._first_event)
+        self._hook.install()
 
-    def _hook_this_thread(self, frame: Any, event: str, argument: object) -> None:
-        sys.setprofile(None)
-        try:
-            profiler = self._adopt()
-            if profiler is not None:
-                self.route(profiler)
-                self._states.replay(frame, event, argument)
-        except Exception:
-            # Raising here would raise in the user's code.
-            return
+    def sweep(self) -> None:
+        self._hook.sweep()
+
+    def _attach(self, frame: FrameType, event: str, argument: object) -> None:
+        profiler = self._adopt()
+        if profiler is not None:
+            self.route(profiler)
+            self._hook.states.replay(frame, event, argument)
 
     def route(self, profiler: Any) -> None:
-        current = sys.getprofile()
-        if self._installed and (current is None or id(current) in self._ours):
-            self._ours[id(profiler)] = profiler
+        hook, current = self._hook, get_hook()
+        if hook.installed and (current is None or id(current) in hook.ours):
+            hook.ours[id(profiler)] = profiler
             profiler.enable(builtins=self._builtins)
-            if not self._installed:
+            if not hook.installed:
                 profiler.disable()
 
-    def remove(self) -> list[str]:
-        self._installed = False
-        if threading.getprofile() is self._first_event:
-            threading.setprofile(None)
-        hooks = self._states.hooks()
-        self._states.set({state for state, hook in hooks.items() if hook in self._ours}, None)
-        return [DISPLACED] if set(hooks.values()) - {0, *self._ours} else []
+    def was_displaced(self, profiler: Any) -> bool:
+        current = get_hook()
+        if current is profiler:
+            return False
+        self._hook.displaced |= self._hook.installed
+        if current is None:
+            profiler.disable()
+        return True
+
+    def remove(self) -> None:
+        self._hook.remove()
 
     def close(self, profiler: Any) -> bool:
         """This also clears the hook of the calling thread, which is procprof's own."""
@@ -69,12 +69,10 @@ class SetprofileHooks:
     def release(self, profiler: Any) -> None:
         """Dropped while enabled, a profiler would unhook whichever thread collects it."""
         profiler.disable()
-        self._ours.pop(id(profiler), None)
+        self._hook.ours.pop(id(profiler), None)
 
     def abandon(self) -> None:
-        self._installed = False
-        threading.setprofile(None)
-        sys.setprofile(None)
-        for hook in self._ours.values():
-            if hook is not self._first_event:
-                hook.disable()
+        self._hook.remove()
+        for hook in list(self._hook.ours.values()):
+            if isinstance(hook, self.profiler_type):
+                hook.disable()  # type: ignore[attr-defined]

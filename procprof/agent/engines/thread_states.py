@@ -10,7 +10,7 @@ import ctypes
 import sys
 import threading
 from collections.abc import Callable, Collection, Iterator
-from itertools import accumulate, chain, repeat, starmap, takewhile, tee
+from itertools import accumulate, chain, compress, repeat, starmap, takewhile, tee
 from operator import attrgetter, indexOf
 from types import FrameType
 from typing import Any
@@ -53,9 +53,8 @@ def ident_offset() -> int:
 
 def read_slot(state: int, offset: int) -> int | None:
     """None if the thread has ended."""
-    alive = filter(state.__eq__, _live_states())
-    slots = map(ctypes.c_size_t.from_address, map(offset.__add__, alive))
-    return without_collections(lambda values: next(values, None), map(attrgetter("value"), slots))
+    slots = _slots(filter(state.__eq__, _live_states()), offset)
+    return without_collections(lambda: next(slots, None))
 
 
 class ThreadStates:
@@ -72,6 +71,7 @@ class ThreadStates:
             raise Refusal("this Python's threads cannot be reached; use --engine sample")
         self._object_offset = object_slot * POINTER_BYTES
         self._call_python_hook = hooked[self._function_slot]
+        self._ident_offset = ident_offset()
 
     def replay(self, frame: FrameType, event: str, argument: object) -> None:
         """Give this thread's new C hook the call during which it was set."""
@@ -81,14 +81,28 @@ class ThreadStates:
 
     def hooks(self) -> dict[int, int]:
         """For each thread's state, the `id` of its hook's object, or 0."""
-        states, again = tee(_live_states())
-        slots = map(ctypes.c_size_t.from_address, map(self._object_offset.__add__, again))
-        return without_collections(dict, zip(states, map(attrgetter("value"), slots), strict=True))
+        return _read_every_state(self._object_offset)
 
-    def set(self, states: Collection[int], hook: Callable[..., None] | None) -> None:
-        function, target = (None, None) if hook is None else (self._call_python_hook, id(hook))
-        alive = filter(states.__contains__, _live_states())
-        without_collections(list, map(_set_profile, alive, repeat(function), repeat(target)))
+    def idents(self) -> dict[int, int]:
+        return _read_every_state(self._ident_offset)
+
+    def replace(
+        self, states: Collection[int], old: Collection[int], new: Callable[..., None] | None
+    ) -> None:
+        """In those of the states whose hook, as `hooks` gives it, is still one of the old."""
+        function, target = (None, None) if new is None else (self._call_python_hook, id(new))
+        alive, again = tee(filter(states.__contains__, _live_states()))
+        chosen = compress(alive, map(old.__contains__, _slots(again, self._object_offset)))
+        without_collections(list, map(_set_profile, chosen, repeat(function), repeat(target)))
+
+
+def _read_every_state(offset: int) -> dict[int, int]:
+    states, again = tee(_live_states())
+    return without_collections(dict, zip(states, _slots(again, offset), strict=True))
+
+
+def _slots(states: Iterator[int], offset: int) -> Iterator[int]:
+    return map(attrgetter("value"), map(ctypes.c_size_t.from_address, map(offset.__add__, states)))
 
 
 def _live_states() -> Iterator[int]:

@@ -15,11 +15,11 @@ from ..threads import Threads, is_own_thread, name_of
 from . import Options
 from .monitoring_hooks import claim_tool_id, monitoring
 from .path_tree import FOLDED, FOLDED_WARNING, MAX_PATHS, ROOT, Paths, PathTree
-from .setprofile_hooks import DISPLACED, TAKEN
+from .profile_hook import DISPLACED, FOUND_LATE, TAKEN
 from .thread_states import ThreadStates
 
 EXTENSION = "procprof._trace"
-INTERFACE = 1
+INTERFACE = 2
 RECURSION_DEPTH = 128
 # Before it, an optimised `a[i]` calls `__getitem__` without going through the frame hook.
 FIRST_WITH_FRAME_HOOK = (3, 11, 7)
@@ -163,11 +163,14 @@ class TraceEngine:
         if condition and text not in self.warnings:
             self.warnings.append(text)
 
-    def _book(self, trees: list[Any], recursive: int, out_of_memory: bool, displaced: bool) -> None:
+    def _book(
+        self, trees: list[Any], recursive: int, out_of_memory: bool, displaced: bool, late: bool
+    ) -> None:
         self._recursive_calls = recursive
         self._warn(DEEP_RECURSION, recursive)
         self._warn(OUT_OF_MEMORY, out_of_memory)
         self._warn(DISPLACED, displaced)
+        self._warn(FOUND_LATE, late)
         named: list[Any] = [(ident, name_of(thread), *rest) for ident, thread, *rest in trees]
         named = [tree for tree in named if not is_own_thread(tree[1])]
         self._names.learn(what for tree in named for what in tree[2] if type(what) is CodeType)

@@ -17,7 +17,7 @@ from procprof.analysis.redaction.text import (
     without_places,
 )
 from procprof.model.capture import ENGINES, ROLES, Manifest, Process
-from procprof.model.profile import THREAD_KINDS, Labels, Part, Profile
+from procprof.model.profile import IMPORT, THREAD_KINDS, Labels, Part, Profile
 from procprof.model.telemetry import Lane, Metric, Resources, Samples, TaskPage, Telemetry, Totals
 
 MODES = ("capture", "api", "run", "exec")
@@ -117,6 +117,7 @@ class Redactor:
                 kind if kind in THREAD_KINDS else "",
                 threads.setdefault(name, f"thread-{len(threads)}"),
                 self.label(prefix),
+                IMPORT if part.labels.phase == IMPORT else "",
             )
             parts.append(Part(labels, part.calls))
         return Profile(

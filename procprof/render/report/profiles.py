@@ -79,6 +79,7 @@ def _block(view: View) -> dict[str, Any]:
         "self": [_microseconds(cost.self_ns) for cost in costs],
         "total": [_microseconds(cost.total_ns) for cost in costs],
         "estimated": [int(f in graph.estimates) for f in listed],
+        "estimatedCalls": [int(f in graph.estimated_calls) for f in listed],
         "edges": [
             [row_of[caller], row_of[callee], calls_data(selected, calls), *map(_microseconds, ns)]
             for (caller, callee), (calls, *ns) in sorted(direct_calls(selected).items())

@@ -2,7 +2,9 @@
 
 const PAGE_ROWS = 100;
 const microseconds = (value) => quantity(value / 1e6, "seconds");
-const callCount = (calls) => (calls === null ? "-" : wholeNumbers.format(calls));
+const callsMark = (view, row) => (view.estimatedCalls[row] ? "~" : "");
+const callCount = (view, row, calls) =>
+  calls === null ? "-" : callsMark(view, row) + wholeNumbers.format(calls);
 const figureCell = (text) => element("td", { class: "figure" }, text);
 const estimateMark = (view, row) => (view.estimated[row] ? "~" : "");
 
@@ -80,7 +82,7 @@ class FunctionTable {
       figureCell(estimateMark(view, row) + microseconds(time)),
       shareCell(time, view.whole),
     ]);
-    const cells = [...times, figureCell(callCount(view.calls[row]))];
+    const cells = [...times, figureCell(callCount(view, row, view.calls[row]))];
     const attributes = { class: row === this.chosen ? "chosen" : null };
     return element("tr", attributes, cells, nameCells(view, row, this.choose));
   }
@@ -98,7 +100,7 @@ function functionDetail(view, row, choose) {
       element("tr", {},
         figureCell(estimateMark(view, row) + microseconds(time(edge))),
         shareCell(time(edge), view.total[row]),
-        figureCell(callCount(edge[2])),
+        figureCell(callCount(view, edge[1], edge[2])),
         nameCells(view, edge[other], choose),
       ),
     );
@@ -111,7 +113,7 @@ function functionDetail(view, row, choose) {
   const time = (name) =>
     `${name} ${estimateMark(view, row)}${microseconds(view[name][row])} (${percent(view[name][row], view.whole)})`;
   const place = view.module[row] + (view.line[row] ? `, line ${view.line[row]}` : "");
-  const calls = view.calls[row] === null ? [] : [plural(view.calls[row], "call")];
+  const calls = view.calls[row] === null ? [] : [callsMark(view, row) + plural(view.calls[row], "call")];
   return [
     element("h3", {}, view.name[row]),
     element("p", { class: "note" }, [place, time("total"), time("self"), ...calls].join(" · ")),
