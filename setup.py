@@ -9,8 +9,8 @@ setup(
     ext_modules=[
         Extension(
             "procprof._trace",
-            sources=sorted(glob("procprof/csrc/*.c")),
-            depends=sorted(glob("procprof/csrc/*.h")),
+            sources=sorted(glob("procprof/agent/csrc/*.c")),
+            depends=sorted(glob("procprof/agent/csrc/*.h")),
             extra_compile_args=["/std:c11"] if os.name == "nt" else ["-fvisibility=hidden"],
             optional=not os.environ.get("PROCPROF_REQUIRE_TRACE"),
         )

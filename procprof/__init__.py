@@ -7,15 +7,15 @@ from procprof.errors import ProcprofError
 from procprof.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from procprof.api.reading import Capture, load
+    from procprof.api.capture import Capture, load
     from procprof.api.recording import Recording, capture
 
 __all__ = ["Capture", "ProcprofError", "Recording", "__version__", "capture", "load"]
 
 # Imported on first use, so that `procprof --help` starts quickly.
 _HOMES = {
-    "Capture": "procprof.api.reading",
-    "load": "procprof.api.reading",
+    "Capture": "procprof.api.capture",
+    "load": "procprof.api.capture",
     "Recording": "procprof.api.recording",
     "capture": "procprof.api.recording",
     "load_ipython_extension": "procprof.api.magic",

@@ -4,12 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import Any, get_args, overload
 
-from procprof.analysis.trimming import Limits
+from procprof.answers.graph import Limits
 from procprof.errors import ProcprofError
-from procprof.model.capture import ROLES
-from procprof.model.profile import THREAD_KINDS, Clock
-from procprof.model.selection import Selection, Selectors
-from procprof.model.spelling import choice_of, percent_of, seconds_of
+from procprof.profile.model import THREAD_KINDS, Clock
+from procprof.query.selection import Selection, Selectors
+from procprof.spelling import choice_of, percent_of, seconds_of
+from procprof.store.manifest import ROLES
 
 # Layout time grows steeply, and a picture is unreadable long before this.
 MOST_NODES = 1000

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 from itertools import chain
 
-from procprof.analysis.comparing import Comparison
-from procprof.analysis.trimming import Limits
+from procprof.answers.comparison import Comparison
+from procprof.answers.diff import diff_table, whole_change
+from procprof.answers.graph import Limits
 from procprof.api.arguments import limits_from, percent_from
 from procprof.api.results import Result
 from procprof.errors import CheckFailedError, ProcprofError
-from procprof.render.diff import diff_table, whole_change
-from procprof.render.diff_graph import draw_diff
-from procprof.render.picture import Picture
+from procprof.render.pictures.diff_graph import draw_diff
+from procprof.render.pictures.picture import Picture
 
 
 class Diff(Result):

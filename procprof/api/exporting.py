@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from procprof.analysis.views import View, views
+from procprof.answers.notes import notes_for
 from procprof.api.arguments import require_choice
 from procprof.api.telemetry_export import TABLES, telemetry_bytes, telemetry_warnings
 from procprof.errors import ProcprofError
-from procprof.formats import layout, telemetry
-from procprof.model.capture import ROLES
-from procprof.model.selection import Selection
-from procprof.model.source import Source
+from procprof.query.selection import Selection
+from procprof.query.views import View, views
 from procprof.render.exports import ESTIMATED_STACKS, PROFILE_FORMATS
-from procprof.render.notes import notes_for
-from procprof.render.picture import write_file
+from procprof.render.pictures.picture import write_file
+from procprof.store import layout
+from procprof.store import telemetry_pages as telemetry
+from procprof.store.manifest import ROLES
+from procprof.store.source import Source
 
 FORMATS = (*PROFILE_FORMATS, "perfetto")
 CSV_TABLES = ("functions", *TABLES)

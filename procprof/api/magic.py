@@ -9,9 +9,9 @@ from IPython.core.error import UsageError
 from IPython.display import display
 
 from procprof.api.recording import capture
-from procprof.cluster.options import DEFAULT_ROLES
 from procprof.errors import ProcprofError
-from procprof.model.capture import ENGINES
+from procprof.record.options import DEFAULT_ROLES
+from procprof.store.manifest import ENGINES
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,15 +1,15 @@
 """The report and the timeline's picture, for any source."""
 
-from procprof.analysis.telemetry.timeline import timeline
-from procprof.analysis.views import views
-from procprof.api.stored_telemetry import open_telemetry
-from procprof.model.selection import Selection
-from procprof.model.source import Source
-from procprof.render.notes import Notes, mishaps
+from procprof.answers.notes import Notes, mishaps
+from procprof.answers.timeline.panels import timeline
+from procprof.answers.usage import shared_processes
+from procprof.query.selection import Selection
+from procprof.query.views import views
 from procprof.render.report.page import Report, make_report
 from procprof.render.report.summary import subtitle
-from procprof.render.usage import shared_processes
-from procprof.render.words import plural
+from procprof.store.source import Source
+from procprof.store.telemetry_reader import open_telemetry
+from procprof.words import plural
 
 
 def report(source: Source, selection: Selection) -> Report:
@@ -21,7 +21,7 @@ def report(source: Source, selection: Selection) -> Report:
 
 def timeline_png(source: Source) -> bytes | None:
     """Tasks above CPU and memory, or None if the source has no telemetry."""
-    from procprof.render import timeline_picture
+    from procprof.render.pictures import timeline as timeline_picture
 
     telemetry, manifest = open_telemetry(source), source.manifest
     if telemetry.absent:

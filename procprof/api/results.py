@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from procprof.render.answer import Answer
-from procprof.render.table import Table, table_html, table_text
+from procprof.answers.answer import Answer
+from procprof.answers.table import Table, table_html, table_text
 
 
 class Result:

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from procprof.analysis.telemetry import records
-from procprof.analysis.telemetry.records import Record
-from procprof.analysis.views import views
-from procprof.api.stored_telemetry import open_telemetry
+from procprof.answers.notes import missing_data
 from procprof.errors import ProcprofError
-from procprof.model.selection import Selection
-from procprof.model.source import Source
+from procprof.query.selection import Selection
+from procprof.query.views import views
 from procprof.render.exports import csv_bytes
-from procprof.render.notes import missing_data
 from procprof.render.perfetto import perfetto_bytes
+from procprof.store.source import Source
+from procprof.store.telemetry_reader import open_telemetry
+from procprof.telemetry import records
+from procprof.telemetry.records import Record
 
 TABLES = {
     "tasks": (records.TASK_FIELDS, records.task_records),

@@ -3,12 +3,12 @@ from typing import Any
 
 import click
 
-from procprof.analysis.comparing import PER
-from procprof.api.bundle.making import FOLDER, Bundle
+from procprof.answers.comparison import PER
+from procprof.answers.usage import size
+from procprof.bundle.folder import FOLDER, Bundle
 from procprof.cli import reading
 from procprof.cli.values import Choice
-from procprof.render.usage import size
-from procprof.render.words import printable
+from procprof.words import printable
 
 NEVER_RECORDED = (
     "Never recorded: source code, data, environment variables, command lines and whole task keys."

@@ -22,7 +22,7 @@ def command(output: str | None, **given: Any) -> None:
 
     from procprof.api.recording import capture
     from procprof.record.demo import demo_cluster, shuffle
-    from procprof.record.directory import claim_directory, give_back
+    from procprof.store.directory import claim_directory, give_back
 
     give_back(claim_directory(output))
     say("Starting a scheduler and two workers.")

@@ -3,11 +3,11 @@ from typing import Any
 
 import click
 
-from procprof.analysis.comparing import PER
-from procprof.analysis.ranking import SORTS
+from procprof.answers.comparison import PER
+from procprof.answers.top import SORTS
 from procprof.cli import reading
 from procprof.cli.values import Choice, Percent
-from procprof.render.picture import picture_suffix
+from procprof.render.pictures.picture import picture_suffix
 
 
 def _percentage(

@@ -7,7 +7,7 @@ from procprof.api.arguments import selection_from
 from procprof.api.exporting import CSV_TABLES, FORMATS, export
 from procprof.cli import reading
 from procprof.cli.values import Choice
-from procprof.model.selection import Selectors
+from procprof.query.selection import Selectors
 
 
 @click.command(

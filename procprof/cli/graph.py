@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from procprof.cli import reading
-from procprof.render.picture import picture_suffix
+from procprof.render.pictures.picture import picture_suffix
 
 
 @click.command(

@@ -9,16 +9,16 @@ from typing import Any
 
 import click
 
-from procprof.analysis.topics import TOPICS
-from procprof.analysis.trimming import Limits
+from procprof.answers.graph import Limits
 from procprof.api.arguments import MOST_NODES
-from procprof.api.reading import Capture, load
+from procprof.api.capture import Capture, load
 from procprof.api.results import Result
 from procprof.cli.decorators import together
 from procprof.cli.values import Choice, Percent
-from procprof.model.capture import ROLES
-from procprof.model.profile import THREAD_KINDS
-from procprof.render.words import printable
+from procprof.profile.model import THREAD_KINDS
+from procprof.query.patterns import TOPICS
+from procprof.store.manifest import ROLES
+from procprof.words import printable
 
 PATTERN_HELP = (
     "A SOURCE is a capture directory, a bundle's zip, a pstats file, or a directory or zip of "

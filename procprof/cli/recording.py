@@ -7,7 +7,7 @@ import click
 
 from procprof.cli.decorators import together
 from procprof.cli.values import Choice, Duration
-from procprof.cluster.options import (
+from procprof.record.options import (
     DEFAULT_CHECKPOINT,
     DEFAULT_ROLES,
     MAX_RATE,
@@ -15,7 +15,7 @@ from procprof.cluster.options import (
     Options,
     Target,
 )
-from procprof.model.capture import ENGINES
+from procprof.store.manifest import ENGINES
 
 if TYPE_CHECKING:
     from procprof.record.session import Session
@@ -124,7 +124,7 @@ def remind_of_earlier_capture(session: "Session") -> None:
 
 
 def conclude(path: Path, strict: bool = False, err: bool = False) -> None:
-    from procprof.api.reading import Capture
+    from procprof.api.capture import Capture
     from procprof.cli.summary import print_summary
 
     capture = Capture(path)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from procprof.cli.recording import address_options, pop_target, timeout_option
-from procprof.render.words import printable
+from procprof.words import printable
 
 EXAMPLES = """\b
 Examples:

@@ -4,8 +4,8 @@ from typing import Any
 import click
 
 from procprof.cli.recording import address_options, pop_target, timeout_option
-from procprof.cluster.options import Options
-from procprof.render.words import printable
+from procprof.record.options import Options
+from procprof.words import printable
 
 EXAMPLES = """\b
 Examples:

@@ -4,15 +4,15 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from procprof.analysis.views import views
-from procprof.api.loading import newest_capture
-from procprof.api.reading import Capture
+from procprof.answers.summary import summary_table, was_idle
+from procprof.answers.table import table_text
+from procprof.api.capture import Capture
 from procprof.cli.reading import print_text, warn
 from procprof.errors import ProcprofError
-from procprof.model.selection import Selection
-from procprof.render.summary import summary_table, was_idle
-from procprof.render.table import table_text
-from procprof.render.words import command_line, printable
+from procprof.query.selection import Selection
+from procprof.query.views import views
+from procprof.store.finder import newest_capture
+from procprof.words import command_line, printable
 
 
 def print_summary(capture: Capture, err: bool = False) -> None:

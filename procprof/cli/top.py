@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from procprof.analysis.ranking import GROUPINGS, SORTS
+from procprof.answers.top import GROUPINGS, SORTS
 from procprof.cli import reading
 from procprof.cli.values import Choice
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from procprof.model.spelling import choice_of, percent_of, seconds_of
+from procprof.spelling import choice_of, percent_of, seconds_of
 
 
 class Choice(click.Choice):  # type: ignore[type-arg, unused-ignore]

@@ -8,16 +8,16 @@ from typing import Any, cast
 
 import click
 
-from procprof.analysis.views import views
-from procprof.api import viewers
+from procprof.answers.notes import notes_for
 from procprof.api.arguments import selection_from
+from procprof.api.capture import default_path
 from procprof.api.exporting import refuse_to_overwrite
-from procprof.api.reading import default_path
 from procprof.cli import reading
 from procprof.cli.values import Choice
-from procprof.model.selection import Selectors
-from procprof.render.notes import notes_for
-from procprof.render.picture import write_file
+from procprof.query.selection import Selectors
+from procprof.query.views import views
+from procprof.render import viewers
+from procprof.render.pictures.picture import write_file
 
 FILE_VIEWERS = {
     "pyinstrument": (viewers.pyinstrument_page, ".html"),

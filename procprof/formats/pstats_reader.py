@@ -14,8 +14,8 @@ from procprof.formats.cycles import cycle_of
 from procprof.formats.module_names import module_of
 from procprof.formats.pstats_writer import PLACEHOLDER
 from procprof.formats.safe_marshal import load_marshalled
-from procprof.model.names import split_builtin
-from procprof.model.profile import (
+from procprof.profile.functions import split_builtin
+from procprof.profile.model import (
     BUILTIN_FILE,
     NANOSECONDS,
     Costs,

@@ -4,8 +4,8 @@ import marshal
 from collections.abc import Sequence
 from typing import Any
 
-from procprof.model.pairing import pairs_from_stacks
-from procprof.model.profile import NANOSECONDS, Function, Pairs, Profile
+from procprof.profile.model import NANOSECONDS, Function, Pairs, Profile
+from procprof.profile.stacks import pairs_from_stacks
 
 Key = tuple[str, int, str]
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
-from procprof.model.profile import NANOSECONDS, Function
+from procprof.profile.model import NANOSECONDS, Function
 from procprof.version import VERSION
 
 Paths = Iterable[tuple[Sequence[int], int]]

@@ -7,8 +7,8 @@ from types import ModuleType
 from typing import Any
 
 from procprof.agent.recording import Recording
-from procprof.cluster.options import Target
 from procprof.errors import ProcprofError
+from procprof.record.options import Target
 from procprof.record.session import Session
 
 

@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from procprof.cluster.connection import CallError, Connection, open_connection
-from procprof.cluster.fan_out import FanOut
-from procprof.cluster.options import Options, Target
 from procprof.errors import ProcprofError
-from procprof.formats import layout
-from procprof.formats.manifest import manifest_from_bytes
-from procprof.record.directory import claim_directory
+from procprof.record.cluster.connection import CallError, Connection, open_connection
+from procprof.record.cluster.fan_out import FanOut
+from procprof.record.options import Options, Target
 from procprof.record.session import Session, new_manifest
-from procprof.record.writer import CaptureWriter
+from procprof.store import layout
+from procprof.store.directory import claim_directory
+from procprof.store.manifest import manifest_from_bytes
+from procprof.store.writer import CaptureWriter
 
 OWNER_SECONDS = 3.0
 WORKER_SECONDS = 3.0

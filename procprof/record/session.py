@@ -13,16 +13,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from procprof.agent.threads import OWN_THREAD_PREFIX
-from procprof.cluster.options import Options, Target
 from procprof.errors import ProcprofError
-from procprof.model.capture import Manifest
-from procprof.record.directory import claim_directory, give_back
+from procprof.record.options import Options, Target
 from procprof.record.own_thread import OwnThread
-from procprof.record.writer import CaptureWriter
+from procprof.store.directory import claim_directory, give_back
+from procprof.store.manifest import Manifest
+from procprof.store.writer import CaptureWriter
 from procprof.version import VERSION
 
 if TYPE_CHECKING:
-    from procprof.cluster.link import Link
+    from procprof.record.cluster.link import Link
 
 T = TypeVar("T")
 
@@ -91,7 +91,7 @@ class Session:
 
     async def attach(self, target: Target) -> str:
         """Starts profiling a cluster, unless that is under way. Returns its scheduler's id."""
-        from procprof.cluster.connection import open_connection
+        from procprof.record.cluster.connection import open_connection
 
         connection = await open_connection(target, self.options.timeout)
         async with self._changing:
@@ -111,7 +111,7 @@ class Session:
         return connection.scheduler_id
 
     def link(self, connection: Any) -> "Link":
-        from procprof.cluster.link import Link
+        from procprof.record.cluster.link import Link
 
         return Link(connection, self.plan, self.options, self.writer, self.write)
 

@@ -13,12 +13,12 @@ from pathlib import Path
 import psutil
 
 from procprof.agent.startup import hook, spool
-from procprof.cluster.options import Options
 from procprof.errors import ProcprofError
-from procprof.model.capture import Process
-from procprof.record.directory import claim_directory
+from procprof.record.options import Options
 from procprof.record.session import describe_owner, new_manifest
-from procprof.record.writer import NOT_YET, CaptureWriter
+from procprof.store.directory import claim_directory
+from procprof.store.manifest import Process
+from procprof.store.writer import NOT_YET, CaptureWriter
 
 LOCK = ".lock"
 SPOOL = ".spool"

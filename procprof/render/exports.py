@@ -4,19 +4,19 @@ import csv
 from collections.abc import Callable, Iterable, Sequence
 from io import StringIO
 
-from procprof.analysis.flames import flame
-from procprof.analysis.ranking import ranked
-from procprof.analysis.selecting import Selected
-from procprof.analysis.views import View
+from procprof.answers.answer import calls_data
+from procprof.answers.flame import flame
+from procprof.answers.notes import missing_data, notes_for
+from procprof.answers.top import ranked
 from procprof.formats.pstats_writer import pstats_bytes
 from procprof.formats.stack_files import folded_bytes, speedscope_bytes
-from procprof.model.callgraph import ROOT, Cost
-from procprof.model.names import short_name
-from procprof.model.pairing import costs_from_rows
-from procprof.model.profile import BUILTIN_FILE, NANOSECONDS, Function, Labels, Pairs, Part, Profile
-from procprof.render.answer import calls_data
-from procprof.render.notes import missing_data, notes_for
-from procprof.render.words import printable
+from procprof.profile.functions import short_name
+from procprof.profile.graph import ROOT, Cost
+from procprof.profile.model import BUILTIN_FILE, NANOSECONDS, Function, Labels, Pairs, Part, Profile
+from procprof.profile.stacks import costs_from_rows
+from procprof.query.selecting import Selected
+from procprof.query.views import View
+from procprof.words import printable
 
 ESTIMATED_STACKS = "stacks estimated from caller pairs"
 

@@ -6,7 +6,7 @@ GitHub finds mentions, issue numbers and emoji after it has undone escapes. Only
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from procprof.render.words import printable, shortened
+from procprof.words import printable, shortened
 
 LONGEST_NAME = 120
 LONGEST_PROSE = 600

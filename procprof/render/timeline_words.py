@@ -1,8 +1,8 @@
 """What the timeline says about itself, in the report and in the picture."""
 
-from procprof.analysis.telemetry.task_chart import TaskChart
+from procprof.answers.timeline.task_chart import TaskChart
 from procprof.render import palette
-from procprof.render.words import duration
+from procprof.words import duration
 
 NO_TASKS = "No task ended in this window."
 

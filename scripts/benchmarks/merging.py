@@ -8,12 +8,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from procprof.analysis.merge import merge
 from procprof.formats.packed_json import pack, unpack
-from procprof.formats.profile_json import profile_from_json, profile_to_json
 from procprof.formats.pstats_writer import pstats_bytes
-from procprof.model.pairing import costs_from_rows
-from procprof.model.profile import Function, Labels, Pairs, Part, Profile
+from procprof.profile.merge import merge
+from procprof.profile.model import Function, Labels, Pairs, Part, Profile
+from procprof.profile.stacks import costs_from_rows
+from procprof.store.profile_json import profile_from_json, profile_to_json
 from scripts.benchmarks.measure import interleave, ratios, spread
 
 FUNCTIONS = 3000

@@ -7,8 +7,8 @@ from functools import cache
 from itertools import chain, repeat
 from pathlib import Path
 
-from procprof.formats import layout
 from procprof.formats.packed_json import unpack
+from procprof.store import layout
 from scripts.benchmarks.measure import seconds_to_run, spread
 from tests.support.browser import launched_browser, offline_page
 from tests.support.commands import PROCPROF

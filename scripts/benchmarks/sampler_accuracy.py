@@ -16,9 +16,9 @@ from typing import Any
 
 from procprof.agent.engines import sample, sample_log
 from procprof.agent.threads import Threads
-from procprof.formats.profile_files import profile_from_snapshot
-from procprof.model.pairing import pairs_from_stacks
-from procprof.model.profile import Stacks
+from procprof.profile.model import Stacks
+from procprof.profile.stacks import pairs_from_stacks
+from procprof.store.profile_files import profile_from_snapshot
 from scripts.benchmarks import profilers
 
 SECONDS_EACH = float(os.environ.get("SECONDS_EACH", "10"))

@@ -16,10 +16,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import procprof
-from procprof.api.bundle.making import SizeLimits, write_bundle
-from procprof.api.bundle.pictures import within
-from procprof.formats.zip_writer import ZipWriter
-from procprof.model.selection import Selection
+from procprof.bundle.archive import ZipWriter
+from procprof.bundle.folder import SizeLimits, write_bundle
+from procprof.bundle.pictures import within
+from procprof.query.selection import Selection
 from tests.bundle.inspecting import Rendered, contents, role_totals
 from tests.reading.builders import profile, sampled, write_capture, write_one
 from tests.support import synthetic_capture

@@ -2,8 +2,8 @@
 
 import pytest
 
-from procprof.analysis.redaction.redactor import Redactor
-from procprof.model.capture import Manifest
+from procprof.bundle.redaction.redactor import Redactor
+from procprof.store.manifest import Manifest
 
 ORDINARY = """read-parquet sum-aggregate getitem Model.fit Series.map np.sum dask.array.linalg.svd
     _Tree.fit_transform lambda shuffle-split random_sample from_pandas conv_3_3 scale_0.5 disk_io

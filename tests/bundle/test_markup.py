@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import procprof
 from procprof.render import markdown
-from procprof.render.mermaid import JOINER
-from procprof.render.words import printable
+from procprof.render.pictures.mermaid import JOINER
+from procprof.words import printable
 from tests.bundle.inspecting import Rendered
 from tests.reading.builders import HOSTILE_NAMES, profile, write_capture
 from tests.support.browser import browser  # noqa: F401

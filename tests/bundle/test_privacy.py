@@ -14,14 +14,14 @@ import procprof
 from procprof.agent.engines.sample import FALLBACK
 from procprof.agent.engines.trace import DEEP_RECURSION
 from procprof.agent.telemetry.local_tasks import CHILDREN_UNSEEN
-from procprof.analysis.kinds import import_system, waits
-from procprof.analysis.redaction.functions import FunctionCleaner
-from procprof.analysis.redaction.settings import WITHHELD, harmless_settings
-from procprof.analysis.redaction.text import name_remover, without_places
-from procprof.api.bundle.copying import copy_of
+from procprof.bundle.copy import copy_of
+from procprof.bundle.redaction.functions import FunctionCleaner
+from procprof.bundle.redaction.settings import WITHHELD, harmless_settings
+from procprof.bundle.redaction.text import name_remover, without_places
 from procprof.formats.module_names import module_of
-from procprof.model.profile import Function
-from procprof.record.writer import NOT_YET
+from procprof.profile.kinds import import_system, waits
+from procprof.profile.model import Function
+from procprof.store.writer import NOT_YET
 from tests.bundle.inspecting import contents, found_in, role_totals
 from tests.reading.builders import POLL, function, profile, write_capture
 from tests.support.cluster import Cluster, end_capture

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from procprof.agent.recording import Recording
 from procprof.formats.packed_json import unpack
-from procprof.formats.profile_json import profile_from_json
-from procprof.model.names import short_name
+from procprof.profile.functions import short_name
+from procprof.store.profile_json import profile_from_json
 
 
 class Recorded:

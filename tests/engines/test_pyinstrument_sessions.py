@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pyinstrument.session import Session
 
 from procprof.errors import DamagedFileError
-from procprof.formats.profile_files import profile_from_file
+from procprof.store.profile_files import profile_from_file
 from tests.support.commands import procprof_json, refusal
 
 SCRIPT = """

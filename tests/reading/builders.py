@@ -3,16 +3,15 @@
 import cProfile
 from dataclasses import replace
 
-from procprof.analysis.merge import merge
-from procprof.formats import layout
-from procprof.formats.manifest import manifest_to_bytes
 from procprof.formats.packed_json import pack
-from procprof.formats.profile_json import profile_to_json
 from procprof.formats.pstats_writer import pstats_bytes
-from procprof.model.capture import Manifest, Process
-from procprof.model.names import split_builtin
-from procprof.model.pairing import pairs_from_stacks
-from procprof.model.profile import NO_PARENT, Function, Labels, Part, Profile, Stacks
+from procprof.profile.functions import split_builtin
+from procprof.profile.merge import merge
+from procprof.profile.model import NO_PARENT, Function, Labels, Part, Profile, Stacks
+from procprof.profile.stacks import pairs_from_stacks
+from procprof.store import layout
+from procprof.store.manifest import Manifest, Process, manifest_to_bytes
+from procprof.store.profile_json import profile_to_json
 
 POLL = "~<method 'poll' of 'select.epoll' objects>"
 SLEEP = "~<built-in method time.sleep>"

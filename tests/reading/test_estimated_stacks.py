@@ -7,9 +7,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from procprof.analysis.flames import REST, flame
-from procprof.analysis.selecting import select
-from procprof.model.selection import Selection
+from procprof.answers.flame import REST, flame
+from procprof.query.selecting import select
+from procprof.query.selection import Selection
 from tests.reading.builders import profile
 
 PATHS = st.lists(st.sampled_from("abcdefgh"), min_size=1, max_size=10).map(";".join)

@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 import procprof
-from procprof.analysis.flames import MAX_PATHS
+from procprof.answers.flame import MAX_PATHS
 from tests.reading.builders import HOSTILE_NAMES, POLL, write_one, write_pstats
 
 JOB = {"main;a;leaf": (1, 7), "main;b;leaf": (2, 3), "main;b": 0.5, f"main;{POLL}": 9}

@@ -7,8 +7,8 @@ import pytest
 from pytest import approx
 
 import procprof
-from procprof.formats import layout
 from procprof.formats.pstats_writer import pstats_bytes
+from procprof.store import layout
 from tests.reading.builders import figures, profile, write_capture
 
 

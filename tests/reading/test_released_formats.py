@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import procprof
-from procprof.formats.manifest import FORMAT
+from procprof.store.manifest import FORMAT
 
 FIXTURES = sorted((Path(__file__).parents[1] / "fixtures").glob("format-*.zip"))
 

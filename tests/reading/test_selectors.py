@@ -4,10 +4,10 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import procprof
-from procprof.analysis.flames import flame
-from procprof.analysis.selecting import select
-from procprof.analysis.trimming import Limits, trim
-from procprof.model.selection import Selection
+from procprof.answers.flame import flame
+from procprof.answers.graph import Limits, trim
+from procprof.query.selecting import select
+from procprof.query.selection import Selection
 from tests.reading.builders import (
     HASH,
     POLL,

@@ -9,7 +9,7 @@ from functools import partial
 import pytest
 
 import procprof as api
-from procprof.model.spelling import seconds_of
+from procprof.spelling import seconds_of
 from tests.reading.builders import sampled, write_capture, write_one
 from tests.support.commands import PROCPROF, procprof, procprof_json, refusal
 

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 import procprof
 from procprof.errors import DamagedFileError
-from procprof.formats import containers
 from procprof.formats.packed_json import pack, unpack
 from procprof.formats.safe_marshal import load_marshalled
+from procprof.store import containers
 from tests.reading.builders import (
     POLL,
     by_name,

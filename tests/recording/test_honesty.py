@@ -10,7 +10,7 @@ import pytest
 import workloads
 
 import procprof as api
-from procprof.record.writer import CaptureWriter
+from procprof.store.writer import CaptureWriter
 from tests.bundle.inspecting import found_in
 from tests.support.cluster import end_capture, read_manifest, statuses, wait_until
 from tests.support.commands import PROCPROF, procprof, procprof_json

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import procprof
-from procprof.analysis.call_tree import CallTrees
-from procprof.analysis.direct_calls import direct_calls
-from procprof.analysis.selecting import select
-from procprof.analysis.views import views
-from procprof.api.viewers import pyinstrument_page
-from procprof.formats import layout
-from procprof.formats import telemetry as files
-from procprof.model.selection import Selection
+from procprof.answers.call_tree import CallTrees
+from procprof.answers.direct_calls import direct_calls
+from procprof.query.selecting import select
+from procprof.query.selection import Selection
+from procprof.query.views import views
+from procprof.render.viewers import pyinstrument_page
+from procprof.store import layout
+from procprof.store import telemetry_pages as files
 from tests.reading.builders import profile, sampled, write_capture, write_pstats
 from tests.support import synthetic_capture
 

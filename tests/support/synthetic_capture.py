@@ -10,9 +10,9 @@ from procprof.agent.tables import ProfileTables
 from procprof.agent.telemetry.series import Series
 from procprof.agent.telemetry.task_stream import ERROR, OK, TaskStream
 from procprof.formats.packed_json import pack
-from procprof.model.capture import Manifest
-from procprof.record.directory import claim_directory
-from procprof.record.writer import CaptureWriter
+from procprof.store.directory import claim_directory
+from procprof.store.manifest import Manifest
+from procprof.store.writer import CaptureWriter
 
 HOSTILE = "x</script><img src=x onerror=alert(1)>{{7*7}}"
 STARTED = 1_700_000_000

@@ -11,14 +11,14 @@ import procprof
 from procprof.agent.servers import task_listener
 from procprof.agent.telemetry import series, workers
 from procprof.agent.telemetry.task_stream import OK, TaskStream
-from procprof.analysis.telemetry.curves import Grid, curve
-from procprof.analysis.telemetry.task_chart import MOST_PREFIXES
-from procprof.analysis.telemetry.task_clock import Delays
-from procprof.analysis.telemetry.timeline import timeline
-from procprof.analysis.telemetry.usage import once_per_host, samples_from_columns, usage_of
-from procprof.api.stored_telemetry import open_telemetry
-from procprof.cluster.member import Member
-from procprof.model.telemetry import COMPUTE, Samples
+from procprof.answers.timeline.curves import Grid, curve
+from procprof.answers.timeline.panels import timeline
+from procprof.answers.timeline.task_chart import MOST_PREFIXES
+from procprof.record.cluster.member import Member
+from procprof.store.telemetry_reader import open_telemetry
+from procprof.telemetry.model import COMPUTE, Samples
+from procprof.telemetry.task_clock import Delays
+from procprof.telemetry.usage import once_per_host, samples_from_columns, usage_of
 from tests.support.synthetic_capture import write_capture
 
 readings = st.lists(

@@ -1,7 +1,7 @@
 import pytest
 
-from procprof.analysis.telemetry.disk_use import without_false_disk_use
-from procprof.model.telemetry import (
+from procprof.telemetry.disk_use import without_false_disk_use
+from procprof.telemetry.model import (
     COMPUTE,
     DISK_READ,
     DISK_WRITE,

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import procprof as api
 from procprof.api.reporting import timeline_png
 from procprof.formats.packed_json import pack, unpack
-from procprof.record.writer import CaptureWriter
+from procprof.store.writer import CaptureWriter
 from tests.support.commands import procprof, refusal
 from tests.support.synthetic_capture import write_capture
 

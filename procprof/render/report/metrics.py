@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from procprof.model.capture import Manifest
-from procprof.model.telemetry import Metric, Telemetry
 from procprof.render import palette
 from procprof.render.report.section import Section
-from procprof.render.words import plural, printable
+from procprof.store.manifest import Manifest
+from procprof.telemetry.model import Metric, Telemetry
+from procprof.words import plural, printable
 
 FIRST_UNITS = ("seconds", "bytes", "count")
 EXECUTE, P2P = "execute", "p2p"

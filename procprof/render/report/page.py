@@ -10,19 +10,19 @@ from pathlib import Path
 
 import jinja2
 
-from procprof.analysis.views import View
 from procprof.errors import DamagedFileError
 from procprof.formats.packed_json import pack
-from procprof.model.selection import Selection
-from procprof.model.source import Source
-from procprof.model.telemetry import Telemetry
-from procprof.render.picture import write_file
+from procprof.query.selection import Selection
+from procprof.query.views import View
+from procprof.render.pictures.picture import write_file
 from procprof.render.report.metrics import metrics_section
 from procprof.render.report.profiles import profiles_section
 from procprof.render.report.section import Section
 from procprof.render.report.summary import summary
 from procprof.render.report.timeline import timeline_section
-from procprof.render.words import printable
+from procprof.store.source import Source
+from procprof.telemetry.model import Telemetry
+from procprof.words import printable
 
 STYLES = ("uplot/uPlot.min.css", "page.css")
 SCRIPTS = (

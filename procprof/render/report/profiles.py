@@ -6,21 +6,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from procprof.analysis.direct_calls import direct_calls
-from procprof.analysis.flames import Flame, flame
-from procprof.analysis.patterns import NoMatchError, matching
-from procprof.analysis.ranking import ranked
-from procprof.analysis.topics import TOPICS
-from procprof.analysis.views import View, view_of
+from procprof.answers.answer import calls_data
+from procprof.answers.direct_calls import direct_calls
+from procprof.answers.flame import Flame, flame
+from procprof.answers.notes import Notes, notes_for
+from procprof.answers.top import ranked
 from procprof.errors import ProcprofError
-from procprof.model.profile import BUILTIN_FILE, NO_PARENT, Function
-from procprof.render.answer import calls_data
-from procprof.render.call_graph import draw_call_graph
-from procprof.render.dot import dot_source
-from procprof.render.graphviz import svg_from_dot
-from procprof.render.notes import Notes, notes_for
+from procprof.profile.model import BUILTIN_FILE, NO_PARENT, Function
+from procprof.query.patterns import TOPICS, NoMatchError, matching
+from procprof.query.views import View, view_of
+from procprof.render.pictures.call_graph import draw_call_graph
+from procprof.render.pictures.dot import dot_source
+from procprof.render.pictures.graphviz import svg_from_dot
 from procprof.render.report.section import Section
-from procprof.render.words import printable
+from procprof.words import printable
 
 FLAME_PATHS = 4000
 NEEDLESS_IN_SVG = re.compile(r'<!--.*?-->| (?:id|font-family|xml:space)="[^"]*"|\n')

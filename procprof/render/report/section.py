@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from procprof.render.table import Table
+from procprof.answers.table import Table
 
 
 @dataclass(frozen=True)

@@ -5,20 +5,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from procprof.analysis.views import View
-from procprof.formats import layout
-from procprof.model.profile import NANOSECONDS
-from procprof.model.selection import Selection
-from procprof.model.source import Source
-from procprof.model.telemetry import Telemetry
-from procprof.render.hotspots import hotspot_list
-from procprof.render.info import source_info
-from procprof.render.notes import Notes, notes_for, versions
-from procprof.render.sampling import HEADER as SAMPLING_HEADER
-from procprof.render.sampling import sampling_rows
-from procprof.render.table import Table
-from procprof.render.usage import size, usage_tables
-from procprof.render.words import command_line, count, duration, plural
+from procprof.answers.hotspots.listing import hotspot_list
+from procprof.answers.info import source_info
+from procprof.answers.notes import Notes, notes_for, versions
+from procprof.answers.samples import HEADER as SAMPLING_HEADER
+from procprof.answers.samples import sampling_rows
+from procprof.answers.table import Table
+from procprof.answers.usage import size, usage_tables
+from procprof.profile.model import NANOSECONDS
+from procprof.query.selection import Selection
+from procprof.query.views import View
+from procprof.store import layout
+from procprof.store.source import Source
+from procprof.telemetry.model import Telemetry
+from procprof.words import command_line, count, duration, plural
 
 FINDINGS_PER_ROLE = 3
 # Stands for the source in commands, since where it is kept is no part of it.

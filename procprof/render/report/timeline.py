@@ -4,17 +4,17 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any
 
-from procprof.analysis.telemetry.task_chart import TaskChart
-from procprof.analysis.telemetry.timeline import Panels, process_panels, timeline
-from procprof.model.capture import Manifest
-from procprof.model.telemetry import ACTIONS, MICROSECONDS, OUTCOMES, Telemetry
+from procprof.answers.notes import Notes
+from procprof.answers.table import Table
+from procprof.answers.timeline.panels import Panels, process_panels, timeline
+from procprof.answers.timeline.task_chart import TaskChart
+from procprof.answers.usage import shared_processes
 from procprof.render import palette
-from procprof.render.notes import Notes
 from procprof.render.report.section import Section
-from procprof.render.table import Table
 from procprof.render.timeline_words import NO_TASKS, aggregation_remark, legend_names
-from procprof.render.usage import shared_processes
-from procprof.render.words import count, duration, printable, seconds
+from procprof.store.manifest import Manifest
+from procprof.telemetry.model import ACTIONS, MICROSECONDS, OUTCOMES, Telemetry
+from procprof.words import count, duration, printable, seconds
 
 # Title, unit, and what follows the unit.
 PANELS = {

@@ -1,1 +1,0 @@
-"""Put what the agents measured on one clock, and add it up."""

@@ -1,0 +1,1 @@
+"""One module for each question, which gives a typed answer."""

@@ -1,0 +1,55 @@
+"""What a reading command has to say, for people and for programs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from procprof.answers.notes import Notes
+from procprof.answers.samples import sampling_data
+from procprof.answers.table import Table
+from procprof.profile.functions import short_name
+from procprof.profile.model import NANOSECONDS, Function
+from procprof.query.selecting import Selected
+from procprof.query.views import View
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`data` is the command's JSON."""
+
+    tables: Sequence[Table]
+    data: Mapping[str, Any]
+
+
+def view_data(view: View, notes: Notes) -> dict[str, Any]:
+    """The fields that every command's JSON has."""
+    selected = view.selected
+    return {
+        "role": view.role,
+        "process": view.processes[0].name if view.selection.process else None,
+        "seconds": selected.whole_ns / NANOSECONDS,
+        "idle_seconds": selected.idle_ns / NANOSECONDS,
+        "import_seconds": selected.import_ns / NANOSECONDS,
+        "clock": selected.clock,
+        "estimated": selected.estimated,
+        "samples": sampling_data(view),
+        "warnings": list(notes.warnings),
+    }
+
+
+def function_data(function: Function) -> dict[str, Any]:
+    module, _, file, line = function
+    return {"name": short_name(function), "module": module, "file": file, "line": line}
+
+
+def calls_data(selected: Selected, calls: float) -> int | None:
+    """A share of one call still means that it was called."""
+    return max(round(calls), int(calls > 0)) if selected.counted else None
+
+
+def calls_mark(selected: Selected, function: int) -> str:
+    return "~" if selected.counted and function in selected.graph.estimated_calls else ""
+
+
+def estimate_mark(selected: Selected, function: int) -> str:
+    return "~" if function in selected.graph.estimates else ""

@@ -1,0 +1,197 @@
+"""Cut a call graph down to what a picture can hold."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass
+from heapq import heappop, heappush
+
+from procprof.profile import kinds
+from procprof.profile import stacks as stack_filters
+from procprof.profile.graph import NOTHING, CallGraph, Cost, add_cost, graph_from_pairs, reached
+from procprof.profile.shares import bridged, nearest_callers
+from procprof.profile.stacks import pairs_from_stacks
+from procprof.query.selecting import Piece, Selected
+
+# Frames that only pass time on are worth less room than those where it forks or is spent.
+PASSING_WEIGHT = 0.2
+EDGES_PER_NODE = 1.6
+SLIVER = 0.2
+FAINTEST_BRIDGE = 0.05
+
+
+@dataclass(frozen=True)
+class Limits:
+    """The thresholds are percentages of the whole."""
+
+    max_nodes: int = 80
+    node_threshold: float = 0.5
+    edge_threshold: float = 0.1
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A `bridged` edge passes through functions that are not drawn."""
+
+    caller: int
+    callee: int
+    cost: Cost
+    bridged: bool
+
+
+@dataclass(frozen=True)
+class Trimmed:
+    """`nodes` come heaviest first. `hot_path` is the chain of heaviest edges from the top."""
+
+    nodes: Mapping[int, Cost]
+    edges: Sequence[Edge]
+    hot_path: Sequence[int]
+    whole_ns: float
+    functions: int
+    dropped_edges: int
+    plumbing_ns: float
+
+
+def trim(selected: Selected, limits: Limits) -> Trimmed:
+    """Focused functions are drawn even if they are plumbing, and the heaviest of them always."""
+    graph, whole_ns = selected.graph, selected.whole_ns
+    pinned = selected.focused & graph.nodes.keys()
+    plumbing = _plumbing(selected) - pinned
+    least_ns = whole_ns * limits.node_threshold / 100
+    candidates = [f for f, cost in graph.nodes.items() if cost[3] >= least_ns and f not in plumbing]
+    worth = _worth(graph, candidates, pinned)
+    kept = set(sorted(worth, key=lambda function: -worth[function])[: limits.max_nodes])
+    kept = kept or set(sorted(graph.nodes, key=lambda f: -graph.nodes[f].total_ns)[:1])
+    return trimmed_to(selected, kept, limits, sum(graph.nodes[f].self_ns for f in plumbing - kept))
+
+
+def trimmed_to(
+    selected: Selected, kept: Set[int], limits: Limits, plumbing_ns: float = 0
+) -> Trimmed:
+    graph = selected.graph
+    order = sorted(kept, key=lambda function: (-graph.nodes[function].total_ns, function))
+    nodes = {function: graph.nodes[function] for function in order}
+    edges = _edges(selected, nodes)
+    shown = _strongest(nodes, edges, selected.whole_ns * limits.edge_threshold / 100)
+    return Trimmed(
+        nodes,
+        shown,
+        _hot_path(nodes, shown),
+        selected.whole_ns,
+        len(graph.nodes),
+        len(edges) - len(shown),
+        plumbing_ns,
+    )
+
+
+def _plumbing(selected: Selected) -> set[int]:
+    """With no event loop to stand for it, as in a close-up, it is folded all the same."""
+    functions = selected.functions
+    found = {f for f in selected.graph.nodes if kinds.is_plumbing(functions[f])}
+    callers = selected.graph.callers
+    helpers = {f for f in callers if f not in found and callers[f].keys() <= found}
+    return found | {f for f in helpers if not functions[f].line}
+
+
+def _worth(graph: CallGraph, candidates: Iterable[int], pinned: Set[int]) -> dict[int, float]:
+    worth = {function: graph.nodes[function].total_ns for function in candidates}
+    heaviest_call: dict[int, float] = defaultdict(float)
+    for callee in worth:
+        for caller, edge in graph.callers[callee].items():
+            if caller != callee:
+                heaviest_call[caller] = max(heaviest_call[caller], edge.total_ns)
+    for function, total_ns in worth.items():
+        passed_ns = min(heaviest_call[function], total_ns)
+        worth[function] = total_ns - passed_ns * (1 - PASSING_WEIGHT)
+        if function in pinned:
+            worth[function] = 10 * total_ns
+    if pinned:
+        worth[max(pinned, key=lambda function: graph.nodes[function].total_ns)] = float("inf")
+    return worth
+
+
+def _edges(selected: Selected, nodes: Mapping[int, Cost]) -> list[Edge]:
+    """Each piece is bridged alone, so that no edge leads from one thread into another."""
+    callers: dict[int, dict[int, Cost]] = {function: {} for function in nodes}
+    for piece in selected.pieces:
+        for callee, edges in _bridged_callers(piece, nodes.keys()).items():
+            for caller, cost in edges.items():
+                add_cost(callers[callee], caller, cost)
+    found = []
+    for callee, edges in callers.items():
+        for caller, cost in edges.items():
+            direct = selected.graph.callers[callee].get(caller, NOTHING)
+            if caller == callee or caller not in nodes:
+                continue
+            total_ns = min(cost.total_ns, nodes[caller].total_ns, nodes[callee].total_ns)
+            is_bridge = direct is NOTHING or direct.total_ns < total_ns / 2
+            calls = cost.calls if is_bridge else direct.calls
+            found.append(Edge(caller, callee, Cost(calls, 0, 0, total_ns), is_bridge))
+    return sorted(found, key=lambda edge: (-edge.cost.total_ns, edge.caller, edge.callee))
+
+
+def _bridged_callers(piece: Piece, kept: Set[int]) -> dict[int, Mapping[int, Cost]]:
+    graph = piece.graph
+    present, removed = sorted(kept & graph.nodes.keys()), graph.nodes.keys() - kept
+    if not present:
+        return {}
+    if piece.stacks:
+        pairs = pairs_from_stacks(stack_filters.hide(piece.stacks, removed))
+        exact = graph_from_pairs(pairs, counted=False)
+        return {function: exact.callers[function] for function in present}
+    starts = {caller for function in present for caller in graph.callers[function]} & removed
+    # A way through a function this light could not make an edge worth drawing.
+    least_ns = min(graph.nodes[function].total_ns for function in present) * FAINTEST_BRIDGE
+    followed = {function for function in removed if graph.nodes[function][3] >= least_ns}
+    stand_ins = nearest_callers(graph, starts, followed)
+    return {function: bridged(graph.callers[function], stand_ins) for function in present}
+
+
+def _strongest(nodes: Mapping[int, Cost], edges: Sequence[Edge], least_ns: float) -> list[Edge]:
+    """A tree of the heaviest edges, so that nothing floats free, and then the heaviest others."""
+    outgoing: dict[int, list[int]] = defaultdict(list)
+    for rank, edge in enumerate(edges):
+        outgoing[edge.caller].append(rank)
+    chosen: set[int] = set()
+    joined: set[int] = set()
+    for top in reached(nodes, lambda f: [edges[rank].callee for rank in outgoing[f]]):
+        frontier = [] if top in joined else [(-1, top)]
+        while frontier:
+            rank, function = heappop(frontier)
+            if function not in joined:
+                joined.add(function)
+                chosen.add(rank)
+                for onward in outgoing[function]:
+                    heappush(frontier, (onward, edges[onward].callee))
+    for function, ranks in outgoing.items():
+        if ranks and edges[ranks[0]].cost.total_ns > nodes[function].total_ns / 2:
+            chosen.add(ranks[0])
+    most = EDGES_PER_NODE * len(nodes) * (1 if least_ns else 3) + 10
+    for rank, edge in enumerate(edges):
+        if edge.cost.total_ns < least_ns or len(chosen) > most:
+            break
+        # A sliver of a small callee costs a long line and says little.
+        sliver = SLIVER * nodes[edge.callee].total_ns * (2 if edge.bridged else 1)
+        if not least_ns or edge.cost.total_ns > min(sliver, 20 * least_ns):
+            chosen.add(rank)
+    return [edge for rank, edge in enumerate(edges) if rank in chosen]
+
+
+def _hot_path(nodes: Mapping[int, Cost], edges: Sequence[Edge]) -> list[int]:
+    path = list(nodes)[:1]
+    while path:
+        onward = next((e for e in edges if e.caller == path[-1] and e.callee not in path), None)
+        if onward is None or onward.cost.total_ns < nodes[path[-1]].self_ns / 2:
+            break
+        path.append(onward.callee)
+    return path
+
+
+def heaviest_way_in(trimmed: Trimmed, targets: Set[int]) -> list[int]:
+    """The chain of heaviest edges that ends in the heaviest target."""
+    path = [function for function in trimmed.nodes if function in targets][:1]
+    while path:
+        edges = (e for e in trimmed.edges if e.callee == path[0] and e.caller not in path)
+        if (edge := next(edges, None)) is None:
+            break
+        path.insert(0, edge.caller)
+    return path

@@ -1,0 +1,1 @@
+"""Ranked findings, one module for each kind."""

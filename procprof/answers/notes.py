@@ -1,0 +1,169 @@
+"""What every table and picture says about itself: its subject, its 100%, and what is missing."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from procprof.answers.samples import sampling_remarks, sampling_warnings
+from procprof.profile.model import NANOSECONDS
+from procprof.query.selection import REPRESENTATIVE
+from procprof.query.views import View
+from procprof.store.manifest import Manifest, Process
+from procprof.store.source import Source
+from procprof.words import duration, listed, percent, plural
+
+ESTIMATE_KEY = "~ marks an estimate: a function with several callers is shared out by their time."
+VERSIONED = {"python": "Python", "dask": "dask", "distributed": "distributed"}
+
+
+@dataclass(frozen=True)
+class Notes:
+    """`alerts` stand in the output itself, under its title. `warnings` include them."""
+
+    title: str
+    subtitle: str = ""
+    alerts: tuple[str, ...] = ()
+    remarks: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def notes_for(view: View, marked: bool = False) -> Notes:
+    """`marked` says that some figure that is shown is marked as an estimate."""
+    alerts = (*mishaps(view.source), *view.unreadable, *_shared_loops(view))
+    return Notes(
+        title=_title(view),
+        subtitle=" · ".join(_circumstances(view)),
+        alerts=alerts,
+        remarks=(*_whole(view), *method(view), *[ESTIMATE_KEY] * marked),
+        warnings=(*alerts, *view.source.manifest.warnings, *_engine_warnings(view)),
+    )
+
+
+def mishaps(source: Source) -> list[str]:
+    """A failed script's capture can be complete, but it is not of the whole job."""
+    failure = source.manifest.failure
+    return [*missing_data(source), *[f"The script failed: it {failure}."] * bool(failure)]
+
+
+def moment(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(max(seconds, 0)))
+
+
+def _cut_short(manifest: Manifest) -> list[str]:
+    when, started = manifest.cut_short_at, manifest.started
+    if when is None:
+        return []
+    after = "" if started is None else f", after {duration(max(when - started, 0) * NANOSECONDS)}"
+    return [f"it was cut short at {moment(when)}{after}, because {manifest.cut_short_reason}"]
+
+
+def missing_data(source: Source) -> list[str]:
+    """Empty if nothing is missing."""
+    manifest = source.manifest
+    gaps = [
+        f"{process.name} is {process.status}" + (f" ({process.reason})" if process.reason else "")
+        for process in manifest.processes
+        if process.status != "complete"
+    ]
+    found = []
+    if manifest.state == "running":
+        found.append(
+            "Incomplete capture: it is still running, or its recorder was killed. "
+            "These figures are from the last checkpoints."
+        )
+        gaps = [f"{p.name} is lost" for p in manifest.processes if p.status == "lost"]
+    causes = "; ".join(filter(None, [*_cut_short(manifest), listed(gaps)]))
+    if causes or manifest.state == "partial":
+        found.append(f"Partial capture: {causes or 'some data is missing'}.")
+    more = len(source.skipped) - 8
+    return (
+        found + list(source.skipped[:8]) + ([f"Skipped {more:,} more files."] if more > 0 else [])
+    )
+
+
+def shared_loops(processes: Sequence[Process]) -> list[str]:
+    return [
+        f"One event loop is shared by the {' and the '.join(roles)}, and all its time counts as "
+        f"the {roles[0]}'s."
+        for roles in dict.fromkeys(process.shared_loop for process in processes)
+        if len(roles) > 1
+    ]
+
+
+def _shared_loops(view: View) -> list[str]:
+    return shared_loops([process for process in view.processes if view.role in process.shared_loop])
+
+
+def _title(view: View) -> str:
+    selection = view.selection
+    title = view.role
+    if selection.process:
+        name = view.processes[0].name
+        title = name if name.startswith(view.role) else f"{view.role} {name}"
+    if selection.thread:
+        title += f", {selection.thread} threads"
+    if selection.prefix:
+        title += f", tasks {selection.prefix}"
+    return title + (f": {', '.join(selection.focus)}" if selection.focus else "")
+
+
+def _circumstances(view: View) -> Iterator[str]:
+    everyone = len(view.source.serving(view.role))
+    if view.selection.process == REPRESENTATIVE:
+        yield f"the representative of {plural(everyone, 'process')}"
+    elif len(view.processes) < everyone:
+        yield f"{len(view.processes):,} of {everyone:,} processes"
+    else:
+        yield plural(everyone, "process") + (" merged" if everyone > 1 else "")
+    window = view.window
+    yield "window not recorded" if window is None else f"{duration(window * NANOSECONDS)} window"
+    if view.source.manifest.tasks is not None:
+        yield plural(view.source.manifest.tasks, "task")
+    if view.selected.profile.engine:
+        yield view.selected.profile.engine
+    yield from versions(view.processes)
+
+
+def versions(processes: Sequence[Process]) -> Iterator[str]:
+    for package, label in VERSIONED.items():
+        found = dict.fromkeys(p.versions[package] for p in processes if package in p.versions)
+        if found:
+            yield f"{label} {listed(list(found), 3)}"
+
+
+def _whole(view: View) -> Iterator[str]:
+    selection, selected = view.selection, view.selected
+    whole, busy = duration(selected.whole_ns), duration(selected.busy_ns)
+    basis = "CPU time" if selected.clock == "cpu" else "all time" if selection.idle else "busy time"
+    narrowed = [f"under {', '.join(selection.focus)}"] if selection.focus else []
+    narrowed += [f"ignoring {', '.join(selection.ignore)}"] if selection.ignore else []
+    if narrowed:
+        share = percent(selected.whole_ns, selected.busy_ns)
+        sentence = f"100% is {whole} {', '.join(narrowed)}: {share} of {basis} ({busy})."
+    elif selection.idle:
+        sentence = f"100% is {whole}, of which {duration(selected.idle_ns)} is idle."
+    else:
+        sentence = f"100% is {whole} of {basis}."
+    aside = [f"{duration(selected.idle_ns)} idle (--idle)"] if selected.idle_ns >= 1 else []
+    if selected.import_ns >= 1 and not selection.imports:
+        aside.append(f"{duration(selected.import_ns)} of imports (--imports)")
+    yield sentence + (f" Set aside: {', '.join(aside)}." if aside and not selection.idle else "")
+    if selection.hide:
+        yield f"Hidden, with self time given to callers: {', '.join(selection.hide)}."
+
+
+def method(view: View) -> Iterator[str]:
+    selected = view.selected
+    if selected.clock == "wall":
+        other = " (--clock cpu does not)" if "cpu" in selected.profile.clocks else ""
+        waits = f"so they include waits for the GIL{other}"
+        yield f"Times are wall seconds summed over threads, {waits}."
+    if selected.profile.counts == "samples":
+        yield from sampling_remarks(view)
+
+
+def _engine_warnings(view: View) -> Iterator[str]:
+    engine = view.selected.profile.engine
+    if "+" in engine:
+        yield f"These figures add up different engines ({engine}), whose overheads differ."
+    yield from sampling_warnings(view)

@@ -1,0 +1,115 @@
+"""How far a sampled profile can be trusted."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from procprof.profile.model import NANOSECONDS
+from procprof.query.selecting import Selected
+from procprof.query.views import View
+from procprof.words import UNKNOWN, count, percent, plural, seconds
+
+ENOUGH_SAMPLES = 100
+Z_95 = 1.96
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """`selected` samples stand behind 100%. The rest are the engine's figures, where it has them.
+
+    `own_share` is the part of one core that the sampler used, on average over the processes.
+    """
+
+    selected: int
+    taken: int
+    missed: int | None
+    own_cpu_ns: float | None
+    own_share: float | None
+
+    @property
+    def margin(self) -> float:
+        """At 95% confidence, for a share of one half, at which it is widest."""
+        return min(1.0, Z_95 * 0.5 / math.sqrt(self.selected)) if self.selected else 1.0
+
+    @property
+    def too_few(self) -> bool:
+        return self.selected < ENOUGH_SAMPLES
+
+
+def sampling_of(selected: Selected) -> Sampling | None:
+    facts = {name: n for name, n in selected.profile.facts.items() if n == 0 or 1 <= n < 2**63}
+    if selected.profile.counts != "samples" or not facts.get("samples_taken"):
+        return None
+    taken, missed = facts["samples_taken"], facts.get("samples_missed")
+    window_ns, own_cpu_ns = facts.get("sampled_ns"), facts.get("sampler_cpu_ns")
+    samples = 0.0
+    for stacks in filter(None, (piece.stacks for piece in selected.pieces)):
+        # The samples that found a thread waiting count only as far as their time does.
+        per_ns = (taken + (missed or 0)) / window_ns if window_ns else 1.0
+        rows = zip(stacks.count, stacks.wall_ns, strict=True)
+        samples += sum(min(count, ns * per_ns) for count, ns in rows)
+    return Sampling(
+        selected=round(samples),
+        taken=round(taken),
+        missed=None if missed is None else round(missed),
+        own_cpu_ns=own_cpu_ns,
+        own_share=own_cpu_ns / window_ns if own_cpu_ns and window_ns else None,
+    )
+
+
+HEADER = ("role", "taken", "missed", "in 100%", "margin", "sampler CPU s", "of a core")
+
+
+def sampling_remarks(view: View) -> Iterator[str]:
+    sampling = sampling_of(view.selected)
+    if sampling is None:
+        yield "This profile is sampled, so calls are unknown."
+        return
+    yield (
+        f"From {plural(sampling.selected, 'sample')}, so calls are unknown and each share is "
+        f"within {_margin(sampling)} points (95% confidence)."
+    )
+
+
+def sampling_warnings(view: View) -> Iterator[str]:
+    sampling = sampling_of(view.selected)
+    if sampling and sampling.too_few:
+        yield (
+            f"Too few samples of the {view.role} to trust ({count(sampling.selected)}). "
+            "Record for longer, or with a higher --rate."
+        )
+
+
+def sampling_rows(views: Sequence[View]) -> list[list[str]]:
+    return [
+        [
+            view.role,
+            count(sampling.taken),
+            count(sampling.missed),
+            count(sampling.selected),
+            _margin(sampling),
+            UNKNOWN if sampling.own_cpu_ns is None else seconds(sampling.own_cpu_ns),
+            UNKNOWN if sampling.own_share is None else percent(sampling.own_share, 1),
+        ]
+        for view in views
+        if (sampling := sampling_of(view.selected))
+    ]
+
+
+def sampling_data(view: View) -> dict[str, Any] | None:
+    sampling = sampling_of(view.selected)
+    if sampling is None:
+        return None
+    own_cpu_ns = sampling.own_cpu_ns
+    return {
+        "taken": sampling.taken,
+        "missed": sampling.missed,
+        "selected": sampling.selected,
+        "margin": sampling.margin,
+        "sampler_cpu_seconds": None if own_cpu_ns is None else own_cpu_ns / NANOSECONDS,
+    }
+
+
+def _margin(sampling: Sampling) -> str:
+    return f"±{100 * sampling.margin:.1f}"

@@ -1,0 +1,64 @@
+"""The few lines that close a recording."""
+
+from collections.abc import Sequence
+
+from procprof.answers.notes import Notes, mishaps, shared_loops
+from procprof.answers.samples import sampling_warnings
+from procprof.answers.table import Table
+from procprof.answers.top import ranked
+from procprof.profile.model import NANOSECONDS
+from procprof.query.views import View
+from procprof.store.source import Source
+from procprof.words import duration, percent, plural
+
+FUNCTIONS_PER_ROLE = 3
+# Heartbeats and monitors keep an idle process busy for a few percent of the time.
+IDLE_SHARE = 0.15
+
+
+def was_idle(source: Source, roles: Sequence[View]) -> bool:
+    cluster = [view for view in roles if view.role in ("scheduler", "worker")]
+    window_ns = (source.window() or 0) * NANOSECONDS
+    return (
+        bool(cluster)
+        and not source.manifest.tasks
+        and not any(piece.labels.prefix for view in cluster for piece in view.selected.pieces)
+        and all(v.selected.whole_ns <= IDLE_SHARE * window_ns * len(v.processes) for v in cluster)
+    )
+
+
+def summary_table(source: Source, roles: Sequence[View]) -> Table:
+    manifest, window = source.manifest, source.window()
+    facts = [plural(sum(p.status != "lost" for p in manifest.processes), "process")]
+    facts += [] if window is None else [duration(window * NANOSECONDS)]
+    facts += [] if manifest.tasks is None else [plural(manifest.tasks, "task")]
+    rows = [row for view in roles for row in _role_rows(view)]
+    remarks = shared_loops(manifest.processes)
+    if was_idle(source, roles):
+        remarks.append(
+            "The cluster was idle: no task ran. Capture again while your job is running."
+        )
+    doubts = [text for view in roles for text in (*view.unreadable, *sampling_warnings(view))]
+    notes = Notes(
+        f"Captured {', '.join(facts)}",
+        remarks=tuple(remarks),
+        warnings=tuple(dict.fromkeys((*mishaps(source), *doubts, *manifest.warnings))),
+    )
+    return Table(notes, ["role", "busy", "self", "top functions", "module"], "<>><<", rows)
+
+
+def _role_rows(view: View) -> list[list[str]]:
+    selected = view.selected
+    several = f" ×{len(view.processes):,}" if len(view.processes) > 1 else ""
+    rows = [
+        [
+            "",
+            "",
+            percent(selected.graph.nodes[function].self_ns, selected.whole_ns),
+            selected.names[function],
+            selected.functions[function].module,
+        ]
+        for function in ranked(selected)[:FUNCTIONS_PER_ROLE]
+    ] or [[""] * 5]
+    rows[0][:2] = view.role + several, duration(selected.whole_ns)
+    return rows

@@ -1,0 +1,175 @@
+"""The task stream as rectangles on rows: one for each interval, or past a limit, for each cell."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from procprof.answers.timeline.curves import Grid
+from procprof.store.manifest import Process
+from procprof.telemetry.model import ACTIONS, COMPUTE, OK, RETRIED, Lane, TaskPage
+
+MOST_INTERVALS = 300_000
+MOST_LANES = 2048
+MOST_PREFIXES = 1000
+CELL_ROWS, CELL_BINS = 100, 600
+OTHER_PREFIXES = "(other prefixes)"
+
+Pages = Callable[[], Iterable[TaskPage]]
+
+
+@dataclass
+class PrefixTotal:
+    """`lengths` are microseconds, by action. `failures` include the attempts that were retried."""
+
+    name: str
+    tasks: int = 0
+    failures: int = 0
+    lengths: list[int] = field(default_factory=lambda: [0] * len(ACTIONS))
+
+
+class Row(NamedTuple):
+    """Neighbouring rows of one `group` share a label on the axis."""
+
+    group: str
+    name: str
+
+
+class Bar(NamedTuple):
+    """For a cell, `prefix` is the one that ran longest, and `busy` is a percentage."""
+
+    row: int
+    start: int
+    length: int
+    prefix: int
+    action: int
+    outcome: int
+    busy: int
+
+
+@dataclass(frozen=True)
+class TaskChart:
+    """`prefixes` have exact totals, longest first. `cells` is set if the bars are aggregated."""
+
+    prefixes: Sequence[PrefixTotal]
+    rows: Sequence[Row]
+    bars: Sequence[Bar]
+    intervals: int
+    cells: Grid | None
+
+
+def task_chart(
+    pages: Pages, processes: Sequence[Process], end: int, most_intervals: int = MOST_INTERVALS
+) -> TaskChart:
+    totals, used, intervals = _survey(pages)
+    prefixes, positions = _ranked(totals)
+    names = _labels(processes, used)
+    lanes = sorted(used, key=lambda lane: (natural_order(names[lane.process]), lane))
+    if intervals > most_intervals or len(lanes) > MOST_LANES:
+        grid = Grid.covering(end, CELL_BINS, finest=1)
+        groups = _grouped(lanes)
+        rows = [_group_row(group, names) for group in groups]
+        return TaskChart(prefixes, rows, _cells(pages, groups, positions, grid), intervals, grid)
+    row_of = {lane: n for n, lane in enumerate(lanes)}
+    bars = []
+    for page in pages():
+        row, prefix = [row_of[x] for x in page.lanes], [positions[p] for p in page.prefixes]
+        bars += [Bar(row[x], t, n, prefix[p], a, o, 100) for t, n, x, p, a, o in page.rows()]
+    return TaskChart(
+        prefixes, [_group_row([x], names) for x in lanes], sorted(bars), intervals, None
+    )
+
+
+def _survey(pages: Pages) -> tuple[list[PrefixTotal], set[Lane], int]:
+    totals: dict[str, PrefixTotal] = {}
+    lanes: set[Lane] = set()
+    intervals = 0
+    for page in pages():
+        own = [totals.setdefault(name, PrefixTotal(name)) for name in page.prefixes]
+        lanes.update(page.lanes)
+        intervals += len(page.start)
+        for _, length, _, prefix, action, outcome in page.rows():
+            total = own[prefix]
+            total.lengths[action] += length
+            if action == COMPUTE:
+                total.tasks += outcome != RETRIED
+                total.failures += outcome != OK
+    return list(totals.values()), lanes, intervals
+
+
+def _ranked(totals: Sequence[PrefixTotal]) -> tuple[list[PrefixTotal], dict[str, int]]:
+    ordered = sorted(totals, key=lambda total: (-total.lengths[COMPUTE], total.name))
+    positions = {total.name: min(n, MOST_PREFIXES) for n, total in enumerate(ordered)}
+    if rest := ordered[MOST_PREFIXES:]:
+        lengths = [sum(total.lengths[action] for total in rest) for action in range(len(ACTIONS))]
+        tasks, failures = sum(t.tasks for t in rest), sum(t.failures for t in rest)
+        ordered[MOST_PREFIXES:] = [PrefixTotal(OTHER_PREFIXES, tasks, failures, lengths)]
+    return ordered, positions
+
+
+def natural_order(label: str) -> str:
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), label)
+
+
+def process_label(process: Process) -> str:
+    """Workers are often named by a bare number, or by their address."""
+    if process.name.isdigit():
+        return f"{process.role} {process.name}"
+    return process.key if "://" in process.name else process.name
+
+
+def _labels(processes: Sequence[Process], lanes: Iterable[Lane]) -> dict[str, str]:
+    keys = {lane.process: lane.process for lane in lanes}
+    labels = {p.key: process_label(p) for p in processes if p.key in keys}
+    return keys | labels if len(set(labels.values())) == len(labels) else keys
+
+
+def _grouped(lanes: Sequence[Lane]) -> list[list[Lane]]:
+    """A row for each thread if they fit, or else for each process, or for several."""
+    if len(lanes) <= CELL_ROWS:
+        return [[lane] for lane in lanes]
+    by_process: dict[str, list[Lane]] = defaultdict(list)
+    for lane in lanes:
+        by_process[lane.process].append(lane)
+    own, size = list(by_process.values()), -(-len(by_process) // CELL_ROWS)
+    return [[x for each in own[n : n + size] for x in each] for n in range(0, len(own), size)]
+
+
+def _group_row(lanes: Sequence[Lane], names: dict[str, str]) -> Row:
+    first, last = names[lanes[0].process], names[lanes[-1].process]
+    if len(lanes) == 1:
+        return Row(first, f"{first}, thread {lanes[0].thread}")
+    span = first if first == last else f"{first} to {last}"
+    return Row(first, f"{span}, {len(lanes):,} threads")
+
+
+def _cells(
+    pages: Pages, groups: Sequence[Sequence[Lane]], positions: dict[str, int], grid: Grid
+) -> list[Bar]:
+    row_of = {lane: n for n, group in enumerate(groups) for lane in group}
+    busy: list[list[dict[int, int]]] = [[{} for _ in range(grid.bins)] for _ in groups]
+    failed = set()
+    for page in pages():
+        rows, prefixes = [row_of[x] for x in page.lanes], [positions[p] for p in page.prefixes]
+        for start, length, lane, prefix, action, outcome in page.rows():
+            if action == COMPUTE:
+                cells, position = busy[rows[lane]], prefixes[prefix]
+                for n, overlap in grid.overlaps(start, start + max(1, length)):
+                    cells[n][position] = cells[n].get(position, 0) + overlap
+                    if outcome != OK:
+                        failed.add((rows[lane], n))
+    return [
+        Bar(
+            row,
+            n * grid.step,
+            grid.step,
+            max(sorted(cell), key=cell.__getitem__),
+            COMPUTE,
+            int((row, n) in failed),
+            max(1, min(100, round(100 * sum(cell.values()) / grid.step / len(groups[row])))),
+        )
+        for row, cells in enumerate(busy)
+        for n, cell in enumerate(cells)
+        if cell
+    ]

@@ -1,0 +1,327 @@
+"""Read a capture or other profile files. The methods mirror the reading commands."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from procprof.answers.graph import Limits
+from procprof.answers.notes import missing_data
+from procprof.answers.top import GROUPINGS, SORTS
+from procprof.api.arguments import (
+    MOST_DEPTH,
+    limits_from,
+    require_choice,
+    require_range,
+    selection_from,
+)
+from procprof.api.results import Result
+from procprof.errors import CheckFailedError, ProcprofError
+from procprof.query.selection import Selection, Selectors
+from procprof.query.views import View, views
+from procprof.store import layout
+from procprof.store.finder import newest_capture, open_source
+from procprof.store.source import Source
+from procprof.telemetry import records
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from procprof.api.diffing import Diff
+    from procprof.bundle.folder import Bundle
+    from procprof.render.pictures.picture import Picture
+    from procprof.render.report.page import Report
+    from procprof.telemetry.model import Telemetry
+
+
+def load(*sources: str | os.PathLike[str]) -> Capture:
+    """Open captures, bundles, pstats files, or directories or zips of them, as one.
+
+    With no source, open the newest capture under `./procprof-captures/`.
+    """
+    capture = Capture(*(sources or [newest_capture()]))
+    _ = capture.source  # so that a bad source fails here
+    return capture
+
+
+class Capture:
+    """Profiles on disk, read on first use.
+
+    Every method takes the selectors as keywords: `role`, `process`, `thread`, `prefix`, `focus`,
+    `ignore`, `hide`, `idle`, `imports` and `clock`.
+    """
+
+    def __init__(self, *sources: str | os.PathLike[str]) -> None:
+        self._paths = [Path(source).expanduser() for source in sources]
+
+    @property
+    def path(self) -> Path:
+        """The first source."""
+        return self._paths[0]
+
+    @cached_property
+    def source(self) -> Source:
+        """The loaded model, for procprof's own use. Its shape is not promised."""
+        return open_source(self._paths)
+
+    @cached_property
+    def _telemetry(self) -> Telemetry:
+        from procprof.store.telemetry_reader import open_telemetry
+
+        return open_telemetry(self.source)
+
+    @property
+    def _sound_telemetry(self) -> Telemetry:
+        if self._telemetry.damaged:
+            raise ProcprofError(self._telemetry.absent)
+        return self._telemetry
+
+    @cached_property
+    def tasks(self) -> list[dict[str, Any]]:
+        """A record for each compute, transfer and disk interval. Empty without telemetry."""
+        return list(records.task_records(self.source.manifest, self._sound_telemetry))
+
+    @cached_property
+    def resources(self) -> list[dict[str, Any]]:
+        """A record for each sampled interval of each process and host. Empty without telemetry."""
+        return list(records.resource_records(self.source.manifest, self._sound_telemetry))
+
+    @cached_property
+    def metrics(self) -> list[dict[str, Any]]:
+        """Dask's fine performance metrics over the window, by worker. Empty without telemetry."""
+        return list(records.metric_records(self.source.manifest, self._sound_telemetry))
+
+    def _views(self, selectors: Selectors, having: str | None = None) -> Iterator[View]:
+        return views(self.source, selection_from(selectors), having)
+
+    def require_complete(self) -> None:
+        """Raise CheckFailedError if any process or file is missing, as `--strict` does."""
+        source = self.source
+        gaps = missing_data(source) or [
+            reason for role in source.roles for reason in source.role_profile(role).unreadable
+        ]
+        if gaps:
+            raise CheckFailedError(f"{gaps[0]} Leave out --strict to read what there is.")
+
+    def info(self, **selectors: Unpack[Selectors]) -> Result:
+        """Processes, versions, totals and warnings."""
+        from procprof.answers.info import source_info
+
+        source, selection = self.source, selection_from(selectors)
+        processes = list(source.manifest.processes)
+        if selection == Selection() and not any(
+            source.role_profile(r).processes for r in source.roles
+        ):
+            return Result([source_info(source, [], processes, self._telemetry)])
+        roles = list(views(source, selection))
+        if selection.process:
+            processes = list(roles[0].processes)
+        elif selection.role:
+            processes = source.serving(selection.role)
+        return Result([source_info(source, roles, processes, self._telemetry)])
+
+    def top(
+        self,
+        *,
+        sort: str = "self",
+        limit: int = 20,
+        by: str | None = None,
+        **selectors: Unpack[Selectors],
+    ) -> Result:
+        """Functions by `self`, `total` or `calls`. A limit of 0 lists all.
+
+        `by` adds up the time by `prefix`, `module`, `package`, `process` or `thread`.
+        """
+        from procprof.answers.top import top_functions, top_groups
+
+        sort = require_choice("sort", sort, SORTS)
+        by = require_choice("by", by, GROUPINGS)
+        require_range("limit", limit, 0)
+        found = self._views(selectors)
+        if by:
+            if by == "prefix" and not selectors.get("role"):
+                found = iter(sorted(found, key=lambda view: not _has_tasks(view)))
+            return Result(top_groups(view, by, sort, limit) for view in found)
+        return Result(top_functions(view, sort, limit) for view in found)
+
+    def graph(
+        self,
+        *,
+        callers_of: str | None = None,
+        max_nodes: int = Limits.max_nodes,
+        node_threshold: float | str = Limits.node_threshold,
+        edge_threshold: float | str = Limits.edge_threshold,
+        **selectors: Unpack[Selectors],
+    ) -> Picture:
+        """The call graph of the first role that has a match. Thresholds are percentages."""
+        limits = limits_from(max_nodes, node_threshold, edge_threshold)
+        return _picture(next(self._views(selectors, callers_of)), limits, callers_of)
+
+    def save_graphs(
+        self,
+        *,
+        callers_of: str | None = None,
+        max_nodes: int = Limits.max_nodes,
+        node_threshold: float | str = Limits.node_threshold,
+        edge_threshold: float | str = Limits.edge_threshold,
+        **selectors: Unpack[Selectors],
+    ) -> list[Path]:
+        """Draw each role that has a match, as SVG and PNG, and return the paths.
+
+        They go in a capture's `graphs/` folder, or for other sources in the current directory.
+        """
+        return self.draw_roles(callers_of, max_nodes, node_threshold, edge_threshold, **selectors)[
+            0
+        ]
+
+    def draw_roles(
+        self,
+        callers_of: str | None,
+        max_nodes: int,
+        node_threshold: float | str,
+        edge_threshold: float | str,
+        **selectors: Unpack[Selectors],
+    ) -> tuple[list[Path], list[str]]:
+        """`save_graphs` and the pictures' warnings, for procprof's own use."""
+        limits = limits_from(max_nodes, node_threshold, edge_threshold)
+        paths, warnings = [], []
+        for view in self._views(selectors, callers_of):
+            picture = _picture(view, limits, callers_of)
+            paths += [picture.save(default_path(view, end, callers_of)) for end in (".svg", ".png")]
+            warnings += picture.warnings
+        return paths, list(dict.fromkeys(warnings))
+
+    def callers(
+        self,
+        pattern: str,
+        *,
+        callees: bool = False,
+        depth: int = 3,
+        limit: int = 10,
+        **selectors: Unpack[Selectors],
+    ) -> Result:
+        """Who calls a function, and who calls those, to this depth; or else what it calls."""
+        from procprof.answers.callers import call_trees
+
+        require_range("depth", depth, 1, MOST_DEPTH)
+        require_range("limit", limit, 0)
+        found = self._views(selectors, pattern)
+        return Result(call_trees(view, pattern, callees, depth, limit) for view in found)
+
+    def hotspots(self, *, limit: int = 8, **selectors: Unpack[Selectors]) -> Result:
+        """Ranked findings with their evidence, and the time by topic."""
+        from procprof.answers.hotspots.listing import hotspot_list
+
+        require_range("limit", limit, 0)
+        sources = [str(path) for path in self._paths]
+        return Result(hotspot_list(view, limit, sources) for view in self._views(selectors))
+
+    def diff(
+        self,
+        after: Run | Sequence[Run],
+        *,
+        before: Sequence[Run] = (),
+        per: str | None = None,
+        sort: str = "self",
+        limit: int = 20,
+        **selectors: Unpack[Selectors],
+    ) -> Diff:
+        """What changed from this capture to `after`, in all or `per` task or second.
+
+        For the run-to-run spread, give several runs as `after`, and more like this as `before`.
+        """
+        from procprof.answers.comparison import PER, comparisons
+        from procprof.api.diffing import Diff
+
+        per = require_choice("per", per, PER)
+        sort = require_choice("sort", sort, SORTS)
+        require_range("limit", limit, 0)
+        sides = [self.source, *_sources(before)], _sources(after)
+        if not sides[1]:
+            raise ProcprofError("There is nothing to compare with. Give at least one later run.")
+        return Diff(comparisons(*sides, selection_from(selectors), per), sort, limit)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: str | None = None,
+        table: str | None = None,
+        **selectors: Unpack[Selectors],
+    ) -> Path:
+        """Write the first role that has a match as `pstats`, `speedscope`, `folded` or `csv`.
+
+        Or write telemetry: the `table` `tasks`, `resources` or `metrics` as CSV, or `perfetto`.
+        """
+        from procprof.api.exporting import CSV_TABLES, FORMATS, export
+
+        format = require_choice("format", format, FORMATS)
+        table = require_choice("table", table, CSV_TABLES)
+        selection = selection_from(selectors)
+        return export(self.source, self._paths, Path(path), format, selection, table).path
+
+    def report(self, **selectors: Unpack[Selectors]) -> Report:
+        """One offline HTML page, to `save`. The selectors narrow its hotspots and profiles."""
+        from procprof.api.reporting import report
+
+        return report(self.source, selection_from(selectors))
+
+    def bundle(
+        self,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        baseline: Run | None = None,
+        per: str | None = None,
+        redact: bool = True,
+        **selectors: Unpack[Selectors],
+    ) -> Bundle:
+        """Write `issue.md`, PNGs and one zip into a new directory. Each `focus` gets a close-up."""
+        from procprof.answers.comparison import PER
+        from procprof.bundle.folder import write_bundle
+
+        per = require_choice("per", per, PER)
+        before = None if baseline is None else _sources(baseline)[0]
+        return write_bundle(self.source, output, selection_from(selectors), before, per, redact)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {', '.join(repr(str(path)) for path in self._paths)}>"
+
+    def _repr_html_(self) -> str:
+        return self.info()._repr_html_() + self.top(limit=5)._repr_html_()
+
+
+Run = Capture | str | os.PathLike[str]
+
+
+def _sources(runs: Run | Sequence[Run]) -> list[Source]:
+    listed = [runs] if isinstance(runs, Capture | str | os.PathLike) else runs
+    return [(run if isinstance(run, Capture) else Capture(run)).source for run in listed]
+
+
+def _has_tasks(view: View) -> bool:
+    return any(piece.labels.prefix for piece in view.selected.pieces)
+
+
+def _picture(view: View, limits: Limits, callers_of: str | None) -> Picture:
+    from procprof.render.pictures.call_graph import draw_call_graph
+    from procprof.render.pictures.picture import Picture
+
+    return Picture(draw_call_graph(view, limits, callers_of))
+
+
+def default_path(view: View, ending: str, callers_of: str | None = None) -> Path:
+    """Different selections get different files."""
+    unsaid = ("--role", view.role, "--focus", "--process", "--thread", "--prefix")
+    words = [view.role, *(word for word in view.selection.arguments() if word not in unsaid)]
+    words += ["callers-of", callers_of] if callers_of else []
+    name = re.sub(r"[^\w.]+", "-", " ".join(words))[:80].strip("-.") + ending
+    if view.source.directory is None:
+        return Path(name)
+    path = view.source.directory / layout.GRAPHS / name
+    if path.is_symlink() or path.parent.is_symlink():
+        raise ProcprofError(f"{path} leads out of the capture. Choose a file with -o.")
+    return path

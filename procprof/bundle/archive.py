@@ -1,0 +1,202 @@
+"""Put the copies in one zip that GitHub accepts, the most telling files first."""
+
+import zipfile
+import zlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from io import BytesIO
+
+from procprof.bundle.copy import Copy, packed_profile, telemetry_by_size
+from procprof.errors import ProcprofError
+from procprof.formats.pstats_writer import pstats_bytes
+from procprof.query.selection import Selection
+from procprof.query.spread import distances
+from procprof.store import layout
+from procprof.store.containers import MAX_ENTRIES, MAX_FILE_BYTES, MAX_TOTAL_BYTES
+from procprof.store.manifest import Process, manifest_to_bytes
+from procprof.words import listed
+
+OUTLIERS = 5
+# For the manifests to say what was left out.
+SPARE_BYTES = 2000
+GOLDEN_RATIO = 0.618034
+
+
+@dataclass
+class Packing:
+    """One capture on its way into the zip, under `folder`."""
+
+    copy: Copy
+    folder: str
+    telling: list[Process] = field(default_factory=list)
+    others: list[Process] = field(default_factory=list)
+    kept: set[str] = field(default_factory=set)
+    unreadable: set[str] = field(default_factory=set)
+    lacking: list[str] = field(default_factory=list)
+
+    def omissions(self, most_bytes: int) -> list[str]:
+        recorded = [p for p in self.copy.source.manifest.processes if p.status != "lost"]
+        omitted = sum(p.key not in self.kept and p.key not in self.unreadable for p in recorded)
+        lacking = list(self.lacking)
+        if omitted:
+            lacking.append(f"the separate profiles of {omitted:,} of {len(recorded):,} processes")
+        found = []
+        if lacking:
+            found.append(
+                f"To stay under GitHub's limit of {most_bytes / 1e6:g} MB, the zip omits "
+                f"{listed(lacking)}."
+            )
+        if omitted:
+            found[0] += " Role totals include them all."
+            if all(p.key in self.kept | self.unreadable for p in self.telling):
+                found[0] += " The representative and outlying workers are kept."
+        if self.unreadable:
+            found.append(
+                f"The separate profiles of {len(self.unreadable):,} of {len(recorded):,} processes "
+                "were missing or damaged in the source. Role totals include them."
+            )
+        return found
+
+
+def planned(copy: Copy, folder: str) -> Packing:
+    """Ranks each role's processes, and settles on its representative for good.
+
+    Among fewer processes the median is another, and so the copy names the one that it shows.
+    """
+    packing, source = Packing(copy, folder), copy.source
+    typical: list[Process] = []
+    for role in source.roles:
+        everyone = source.recorded(role)
+        ranked = distances(source, role, Selection()) if everyone[1:] else [(0.0, everyone[0])]
+        if ranked:
+            typical.append(ranked[0][1])
+            copy.files[layout.representative(role)] = ranked[0][1].key.encode()
+        odd = sorted(ranked[1:], key=lambda entry: -entry[0])[: OUTLIERS if role == "worker" else 0]
+        packing.telling += [process for _, process in odd]
+        # Any first part of this order is spread evenly from the typical to the unusual.
+        spread = sorted(range(len(ranked)), key=lambda place: place * GOLDEN_RATIO % 1)
+        packing.others += [ranked[place][1] for place in spread] + everyone
+    packing.telling[:0] = typical
+    return packing
+
+
+def zipped(
+    packings: Sequence[Packing],
+    pages: Mapping[str, Mapping[str, bytes]],
+    mentioned: Collection[str],
+    most_bytes: int,
+) -> bytes:
+    """`pages` are groups of files by their description. `mentioned` are keys of the first copy."""
+    writer, main = ZipWriter(most_bytes), packings[0]
+
+    def add(packing: Packing, files: Mapping[str, bytes], spare: int = SPARE_BYTES) -> bool:
+        return writer.add({packing.folder + name: data for name, data in files.items()}, spare)
+
+    def add_processes(packing: Packing, processes: Sequence[Process]) -> None:
+        for process in processes:
+            if process.key in packing.kept or process.key in packing.unreadable:
+                continue
+            try:
+                if not add(packing, _process_files(packing.copy, process)):
+                    return
+                packing.kept.add(process.key)
+            except ProcprofError:
+                packing.unreadable.add(process.key)
+
+    for packing in packings:
+        if not add(packing, _essentials(packing.copy)):
+            raise ProcprofError(
+                f"The merged profiles alone are over GitHub's limit of {most_bytes / 1e6:g} MB. "
+                "Record a shorter window, or with --engine cprofile."
+            )
+    main.telling[:0] = [p for p in main.copy.source.manifest.processes if p.key in mentioned]
+    add_processes(main, main.telling)
+    main.lacking += [what for what, files in pages.items() if not add(main, files)]
+    for packing in packings:
+        add_processes(packing, packing.telling)
+        if not add(packing, _role_pstats(packing.copy)):
+            packing.lacking.append("the roles' pstats files")
+        for files, lack in telemetry_by_size(packing.copy.files):
+            if add(packing, files):
+                packing.lacking += [lack] * bool(lack)
+                break
+    for packing in packings:
+        add_processes(packing, packing.others)
+    for packing in packings:
+        manifest = packing.copy.source.manifest
+        warnings = (*manifest.warnings, *packing.omissions(most_bytes))
+        add(packing, {layout.MANIFEST: manifest_to_bytes(replace(manifest, warnings=warnings))}, 0)
+    return writer.to_bytes()
+
+
+def _essentials(copy: Copy) -> dict[str, bytes]:
+    source = copy.source
+    files = {layout.MANIFEST: manifest_to_bytes(source.manifest)}
+    for role in source.roles:
+        files[layout.role_profile(role)] = packed_profile(source.role_profile(role).profile)
+        if source.recorded(role)[1:] and (key := source.read(layout.representative(role))):
+            files[layout.representative(role)] = key
+    return files
+
+
+def _role_pstats(copy: Copy) -> dict[str, bytes]:
+    return {
+        layout.role_pstats(role): pstats_bytes(copy.source.role_profile(role).profile)
+        for role in copy.source.roles
+    }
+
+
+def _process_files(copy: Copy, process: Process) -> dict[str, bytes]:
+    return {
+        layout.process_pstats(process.key): pstats_bytes(copy.source.process_profile(process)),
+        layout.process_snapshot(process.key): copy.snapshot(process),
+    }
+
+
+LEVEL = 6
+HEADER_BYTES = 30 + 46
+ENDING_BYTES = 22
+EARLIEST_DATE = (1980, 1, 1, 0, 0, 0)
+UNIX, ORDINARY_FILE = 3, 0o100644 << 16
+
+
+class ZipWriter:
+    """It also stays within what procprof is willing to read back."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
+        self._files: dict[str, bytes] = {}
+        self._costs: dict[str, int] = {}
+
+    def add(self, files: Mapping[str, bytes], spare: int = 0) -> bool:
+        """All of them if that leaves `spare` bytes, or else none. They replace namesakes."""
+        costs = self._costs | {name: _cost(name, data) for name, data in files.items()}
+        together = self._files | dict(files)
+        fits = (
+            sum(costs.values()) + ENDING_BYTES + spare <= self._most_bytes
+            and len(together) <= MAX_ENTRIES
+            and sum(map(len, together.values())) + spare <= MAX_TOTAL_BYTES
+            and all(len(data) <= MAX_FILE_BYTES for data in files.values())
+        )
+        if fits:
+            self._files, self._costs = together, costs
+        return fits
+
+    def to_bytes(self) -> bytes:
+        buffer = BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for name, data in sorted(self._files.items()):
+                entry = zipfile.ZipInfo(name, EARLIEST_DATE)
+                entry.create_system, entry.external_attr = UNIX, ORDINARY_FILE
+                method = zipfile.ZIP_STORED if _is_packed(name) else zipfile.ZIP_DEFLATED
+                archive.writestr(entry, data, method, LEVEL)
+        return buffer.getvalue()
+
+
+def _is_packed(name: str) -> bool:
+    return name.endswith(".gz")
+
+
+def _cost(name: str, data: bytes) -> int:
+    stored = data if _is_packed(name) else zlib.compress(data, LEVEL)
+    return len(stored) + HEADER_BYTES + 2 * len(name.encode())

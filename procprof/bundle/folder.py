@@ -1,0 +1,214 @@
+"""Make the files of a bundle, and save them where they harm nothing."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from procprof.answers.comparison import Comparison, comparisons
+from procprof.answers.diff import diff_table
+from procprof.answers.graph import Limits
+from procprof.answers.hotspots.listing import hotspot_list
+from procprof.answers.top import top_functions
+from procprof.api.reporting import report
+from procprof.bundle.archive import planned, zipped
+from procprof.bundle.copy import Copy, copy_of
+from procprof.bundle.issue import FINDINGS, ROWS, Issue, Role, Run, caveats, issue_text
+from procprof.bundle.pictures import close_ups, images
+from procprof.bundle.redaction.settings import harmless_settings
+from procprof.errors import ProcprofError
+from procprof.query.selection import REPRESENTATIVE, Selection
+from procprof.query.views import View, views
+from procprof.render.pictures.call_graph import draw_call_graph
+from procprof.render.pictures.diff_graph import draw_diff
+from procprof.render.pictures.drawing import Drawing
+from procprof.store import layout
+from procprof.store.source import Source
+from procprof.words import listed, plural
+
+FOLDER = "procprof-bundle"
+ISSUE, ARCHIVE, REPORT, BASELINE = "issue.md", "profile.zip", "report.html", "baseline"
+SKETCH = Limits(max_nodes=10, node_threshold=2, edge_threshold=1)
+
+
+@dataclass(frozen=True)
+class SizeLimits:
+    """GitHub's, in bytes."""
+
+    image: int = 10_000_000
+    archive: int = 25_000_000
+
+
+GITHUB = SizeLimits()
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """The files that were written, and what redaction took out of them."""
+
+    path: Path
+    issue: Path
+    pictures: tuple[Path, ...]
+    archive: Path
+    removed: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def write_bundle(
+    original: Source,
+    output: str | os.PathLike[str] | None,
+    selection: Selection,
+    baseline: Source | None = None,
+    per: str | None = None,
+    redact: bool = True,
+    limits: SizeLimits = GITHUB,
+) -> Bundle:
+    folder = _vacant(output)
+    copy = copy_of(original, "this run", redact)
+    packings = [planned(copy, "")]
+    if baseline:
+        packings.append(planned(copy_of(baseline, BASELINE, redact), f"{BASELINE}/"))
+    source, selection = copy.source, _in_copy(selection, original, copy)
+    whole = replace(selection, focus=())
+
+    shown = list(views(source, whole)) if source.roles or selection != Selection() else []
+    focused = list(close_ups(source, selection))
+    roles = [
+        Role(view, hotspot_list(view, FINDINGS), top_functions(view, limit=ROWS)) for view in shown
+    ]
+    compared = list(_compared(packings[1].copy.source, source, selection, per)) if baseline else []
+    leading = compared[: len(set(selection.focus)) + 1]
+    pictures = images(source, shown, focused, leading, limits.image)
+
+    svgs = {
+        f"{layout.GRAPHS}/{Path(image.figure.file).stem}.svg": image.svg.encode()
+        for image in pictures
+        if image.svg
+    }
+    pages = {"the SVGs": svgs, "the report": {REPORT: report(source, whole).to_html().encode()}}
+    archive = zipped(packings, pages, set(_mentioned(roles)), limits.archive)
+    issue = Issue(
+        runs=[Run(p.copy.source, p.copy.totals, p.omissions(limits.archive)) for p in packings][
+            ::-1
+        ],
+        roles=roles,
+        diffs=[diff_table(comparison, limit=ROWS).tables[0] for comparison in compared],
+        sketch=_sketch(compared, focused if selection.focus else shown),
+        figures=[image.figure for image in pictures],
+        archive=ARCHIVE,
+        commands=list(_commands(shown, focused, selection, bool(baseline), per)),
+        is_redacted=redact,
+    )
+    pngs = {image.figure.file: image.png for image in pictures}
+    _save(folder, {**pngs, ARCHIVE: archive, ISSUE: issue_text(issue).encode()})
+    originals = [original, *filter(None, [baseline])]
+    return Bundle(
+        folder,
+        folder / ISSUE,
+        tuple(folder / name for name in pngs),
+        folder / ARCHIVE,
+        tuple(_removed(originals)) if redact else (),
+        (*(text for own in originals for text in own.skipped), *caveats(issue)),
+    )
+
+
+def _in_copy(selection: Selection, original: Source, copy: Copy) -> Selection:
+    """Selectors are repeated in titles and commands, so they too must use the aliases."""
+    if selection.process and selection.process != REPRESENTATIVE:
+        view = next(views(original, Selection(selection.role, selection.process)))
+        selection = replace(selection, process=copy.key(view.processes[0].key))
+    return replace(selection, prefix=selection.prefix and copy.label(selection.prefix))
+
+
+def _compared(
+    before: Source, after: Source, selection: Selection, per: str | None
+) -> Iterator[Comparison]:
+    """Each focus that was asked for, and then each role."""
+    for pattern in dict.fromkeys(selection.focus):
+        yield next(comparisons([before], [after], replace(selection, focus=(pattern,)), per))
+    yield from comparisons([before], [after], replace(selection, focus=()), per)
+
+
+def _sketch(compared: Sequence[Comparison], shown: Sequence[View]) -> Drawing | None:
+    if compared:
+        has_calls = any(run.nodes for run in compared[0].runs)
+        return draw_diff(compared[0], "self", SKETCH) if has_calls else None
+    return draw_call_graph(shown[0], SKETCH) if shown else None
+
+
+def _mentioned(roles: Sequence[Role]) -> Iterator[str]:
+    for role in roles:
+        names = {finding["process"] for finding in role.hotspots.data["findings"]}
+        is_alone = len(role.view.processes) == 1
+        yield from (p.key for p in role.view.processes if is_alone or p.name in names)
+
+
+def _commands(
+    shown: Sequence[View],
+    focused: Sequence[View],
+    selection: Selection,
+    has_baseline: bool,
+    per: str | None,
+) -> Iterator[list[str]]:
+    narrowing = replace(selection, focus=()).arguments()
+    yield ["procprof", "info", ARCHIVE]
+    if shown:
+        yield ["procprof", "hotspots", ARCHIVE, *narrowing]
+        view = (focused or shown)[0]
+        yield ["procprof", "graph", ARCHIVE, *replace(view.selection, role=view.role).arguments()]
+    if has_baseline:
+        unpacked, scale = Path(ARCHIVE).stem, ["--per", per] if per else []
+        yield ["python", "-m", "zipfile", "-e", ARCHIVE, unpacked]
+        yield ["procprof", "diff", f"{unpacked}/{BASELINE}", unpacked, *narrowing, *scale]
+
+
+def _removed(sources: Sequence[Source]) -> Iterator[str]:
+    yield "home directories, user names and install paths"
+    processes = [process for source in sources for process in source.manifest.processes]
+    hosts = {process.host for process in processes} - {""}
+    if hosts:
+        yield f"the names and addresses of {plural(len(hosts), 'host')}, now host-0 and so on"
+    yield f"the names, ids and thread names of {plural(len(processes), 'process')}, now aliases"
+    settings = [source.manifest.settings for source in sources]
+    if withheld := sorted({n for own in settings for n in own.keys() - harmless_settings(own)}):
+        yield f"{plural(len(withheld), 'setting')} not known to be harmless: {listed(withheld)}"
+    yield "the text of errors"
+    yield "paths, file names, URLs, domain names and addresses in task prefixes and metric labels"
+
+
+def _vacant(output: str | os.PathLike[str] | None) -> Path:
+    """An earlier bundle is not replaced either: its `issue.md` may have been edited."""
+    if output is None:
+        names = (FOLDER if number == 1 else f"{FOLDER}-{number}" for number in count(1))
+        return Path(next(name for name in names if not os.path.lexists(name)))
+    path = Path(output).expanduser()
+    if path.is_file() or (path.is_dir() and any(p.name[0] != "." for p in path.iterdir())):
+        raise ProcprofError(
+            f"{path} already holds files, which are never overwritten. Remove it, or choose "
+            "another directory with -o."
+        )
+    return path
+
+
+def _save(folder: Path, files: Mapping[str, bytes]) -> None:
+    """All of them or none."""
+    is_new, written = not folder.exists(), []
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, data in files.items():
+            with (folder / name).open("xb") as file:
+                written.append(folder / name)
+                file.write(data)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            for path in written:
+                path.unlink()
+            if is_new:
+                folder.rmdir()
+        if isinstance(error, OSError):
+            raise ProcprofError(
+                f"Cannot write to {folder}: {error.strerror}. Choose another directory with -o."
+            ) from error
+        raise

@@ -1,0 +1,291 @@
+"""The text of a GitHub issue. Its figures are those of `info`, `hotspots`, `top` and `diff`."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from procprof.answers.answer import Answer
+from procprof.answers.notes import Notes, mishaps, notes_for, shared_loops
+from procprof.answers.table import Table
+from procprof.answers.usage import size
+from procprof.bundle.redaction.settings import WITHHELD
+from procprof.profile.model import NANOSECONDS
+from procprof.query.views import View
+from procprof.render import markdown as md
+from procprof.render.pictures.drawing import Drawing
+from procprof.render.pictures.mermaid import mermaid_source
+from procprof.store.source import Source
+from procprof.telemetry.model import Totals
+from procprof.words import command_line, count, duration, plural
+
+# GitHub takes 65,536 characters. The rest is for the reporter's words and the uploads' links.
+MOST_CHARACTERS = 55_000
+ROWS = 15
+FINDINGS = 3
+BESIDE_THE_POINT = re.compile(r"Larger name: [^.]*\. ?|: repeat --before[^.]*|.*--limit 0.*")
+NAME_COLUMNS = ("function", "module")
+PACKAGES = {"python": "Python", "dask": "dask", "distributed": "distributed"}
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A picture that the reporter is to drag in. `file` is plain ASCII."""
+
+    file: str
+    caption: str
+    is_diff: bool = False
+
+
+@dataclass(frozen=True)
+class Role:
+    view: View
+    hotspots: Answer
+    top: Answer
+
+
+@dataclass(frozen=True)
+class Run:
+    source: Source
+    totals: Totals
+    omissions: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Issue:
+    """`runs` ends with the capture, after any baseline. `sketch` is small enough for Mermaid."""
+
+    runs: Sequence[Run]
+    roles: Sequence[Role]
+    diffs: Sequence[Table]
+    sketch: Drawing | None
+    figures: Sequence[Figure]
+    archive: str
+    commands: Sequence[Sequence[str]]
+    is_redacted: bool
+
+
+def issue_text(issue: Issue, most: int = MOST_CHARACTERS) -> str:
+    """Long names cost rows, and then whole sections, until it fits."""
+    for rows in (ROWS, 8, 4, 1):
+        sections = list(filter(None, _sections(issue, rows)))
+        if _length(sections) <= most:
+            break
+    while _length(sections) > most and len(sections) > 1:
+        sections.remove(max(sections[:-1], key=len))
+        sections[-1] = _closing(issue, "Some sections did not fit here; the report has them all.")
+    return md.paragraphs(*sections) + "\n"
+
+
+def _length(sections: Sequence[str]) -> int:
+    return len(md.paragraphs(*sections).encode()) + 1
+
+
+def _sections(issue: Issue, rows: int) -> Iterator[str]:
+    yield "<!-- Say here what you ran, what you expected, and what happened. -->"
+    if issue.diffs:
+        yield _changes(issue, rows)
+        yield _sketch(issue.sketch, "")
+    yield md.paragraphs("## What was run", _circumstances(issue), _settings(issue.runs, 4 * rows))
+    yield _gaps(issue, rows)
+    if issue.roles:
+        yield "## Where the time goes"
+        yield from (_hotspots(role, min(rows, FINDINGS)) for role in issue.roles)
+    if not issue.diffs:
+        yield _sketch(issue.sketch, "## Call graph")
+    if figures := [figure for figure in issue.figures if not figure.is_diff]:
+        yield md.paragraphs("## Pictures", *map(_figure, figures))
+    yield _closing(issue)
+
+
+def _changes(issue: Issue, rows: int) -> str:
+    blocks = ["## What changed"]
+    for diff in issue.diffs:
+        title = diff.notes.title.removesuffix(", before and after")
+        blocks.append(f"**{md.prose(_capitalised(title))}.** {md.prose(diff.notes.remarks[0])}")
+        grid = _grid(diff, min(rows, 8))
+        is_first = diff is issue.diffs[0]
+        blocks.append(grid if is_first else md.collapsed("Largest changes", grid))
+    blocks.append(_remarks(issue.diffs[0].notes.remarks[1:]))
+    return md.paragraphs(*blocks, *(_figure(f) for f in issue.figures if f.is_diff))
+
+
+def _circumstances(issue: Issue) -> str:
+    facts = [dict(_facts(run)) for run in issue.runs]
+    labels = dict.fromkeys(label for known in reversed(facts) for label in known)
+    header = ["", "Before", "After"] if facts[1:] else ["", "This run"]
+    rows = ([label, *(known.get(label, "") for known in facts)] for label in labels)
+    return md.table(header, "<" * len(header), rows)
+
+
+def _facts(run: Run) -> Iterator[tuple[str, str]]:
+    source, usage = run.source, run.totals.cluster
+    manifest, window = source.manifest, source.window()
+    yield "Window", "not recorded" if window is None else duration(window * NANOSECONDS)
+    if manifest.tasks is not None:
+        yield "Tasks", count(manifest.tasks)
+    if workers := source.serving("worker"):
+        threads = sum(worker.threads for worker in workers)
+        hosts = len({worker.host for worker in workers} - {""})
+        text = plural(len(workers), "process")
+        text += f" with {plural(threads, 'thread')} in all" if threads else ""
+        yield "Workers", text + (f", on {plural(hosts, 'host')}" if hosts else "")
+    others = Counter(process.role for process in manifest.processes if process.role != "worker")
+    if others:
+        listed = (plural(n, role).replace("nannys", "nannies") for role, n in others.items())
+        yield "Other processes" if workers else "Processes", ", ".join(listed)
+    if usage:
+        yield "CPU time", duration(usage.cpu_seconds * NANOSECONDS)
+        if usage.peak_memory_bytes is not None:
+            yield "Peak memory", size(usage.peak_memory_bytes)
+    for package, label in PACKAGES.items():
+        if versions := _versions(source, package):
+            yield label, versions
+    recorder = f", procprof {md.code(manifest.procprof)}" if manifest.procprof else ""
+    yield "Engine", (md.code(manifest.engine) or "unknown") + recorder
+
+
+def _versions(source: Source, package: str) -> str:
+    """Where they differ, each says which roles run it."""
+    roles: dict[str, dict[str, None]] = {}
+    for process in source.manifest.processes:
+        if version := process.versions.get(package):
+            commit = process.versions.get(f"{package}_commit")
+            text = md.code(version) + (f" at commit {md.code(commit)}" if commit else "")
+            roles.setdefault(text, {})[process.role] = None
+    if len(roles) == 1:
+        return next(iter(roles))
+    return "; ".join(_some([f"{text} ({', '.join(who)})" for text, who in roles.items()], 4))
+
+
+def _settings(runs: Sequence[Run], most: int) -> str:
+    settings = [run.source.manifest.settings for run in runs]
+    names = sorted({name for own in settings for name in own} - {WITHHELD})
+    withheld = [own[WITHHELD] for own in settings if WITHHELD in own]
+    rows = [
+        [md.code(name), *(md.code(own[name]) if name in own else "default" for own in settings)]
+        for name in names[:most]
+    ]
+    header = ["Setting that differs from the default"]
+    header += ["Before", "After"] if runs[1:] else ["Value"]
+    remarks = [f"{len(names) - most:,} more are in the report."] if names[most:] else []
+    if withheld:
+        remarks.append(f"Changed settings withheld as possibly private: {' and '.join(withheld)}.")
+    if not names and not withheld and all(run.source.manifest.mode for run in runs):
+        return "No Dask setting differs from its default."
+    grid = md.table(header, "<" * len(header), rows) if rows else ""
+    if len(rows) > ROWS:
+        grid = md.collapsed(f"{len(names):,} Dask settings differ from the defaults", grid)
+    return md.paragraphs(grid, _remarks(remarks))
+
+
+def caveats(issue: Issue) -> list[str]:
+    """What is missing, and whatever else a reader must know before trusting a figure."""
+    found = []
+    for run in reversed(issue.runs):
+        manifest = run.source.manifest
+        own = [*mishaps(run.source), *run.omissions, *manifest.warnings]
+        own += shared_loops(manifest.processes)
+        found += own if run is issue.runs[-1] else [f"Baseline: {text}" for text in own]
+    found += [warning for role in issue.roles for warning in role.top.tables[0].notes.warnings]
+    labelled = tuple(f"{run.source.name}: " for run in issue.runs)
+    found += [a for diff in issue.diffs for a in diff.notes.alerts if not a.startswith(labelled)]
+    return list(dict.fromkeys(text.rstrip(".") + "." for text in found))
+
+
+def _gaps(issue: Issue, most: int) -> str:
+    found = _some(list(map(md.prose, caveats(issue))), max(most, 4))
+    return md.paragraphs("## Missing data and caveats", md.bullets(found)) if found else ""
+
+
+def _hotspots(role: Role, most: int) -> str:
+    (table,), (top,) = role.hotspots.tables, role.top.tables
+    view, notes = role.view, notes_for(role.view)
+    many = f" ({len(view.processes):,} merged)" if len(view.processes) > 1 else ""
+    topics = [remark for remark in table.notes.remarks if remark.startswith("By topic")]
+    findings: list[str] = []
+    for row, details, data in zip(
+        table.rows, table.details, role.hotspots.data["findings"], strict=True
+    ):
+        evidence = [f"{line.rstrip('.')}." for line in details if line != data["command"]]
+        functions = filter(None, [data, data["caller"], data.get("inside")])
+        names = {function[field] for function in functions for field in ("name", "module")}
+        lines = filter(None, [md.prose(row[-1], names), _remarks(evidence, names)])
+        findings.append(f"{len(findings) + 1}. {'<br>'.join(lines)}")
+    return md.paragraphs(
+        f"### {md.prose(_capitalised(notes.title) + many)}",
+        " ".join(map(md.prose, [notes.remarks[0], *topics])),
+        "\n".join(findings[: most + 1]),
+        md.collapsed(
+            f"Top functions of the {view.role}",
+            _grid(top, ROWS if most == FINDINGS else most),
+            _remarks(top.notes.remarks[1:]),
+        )
+        if top.rows
+        else "",
+    )
+
+
+def _grid(table: Table, most: int) -> str:
+    """Names come first here, each above its module, since an issue is narrow."""
+    rows, header = table.rows[:most], table.header
+    name, module = map(header.index, NAME_COLUMNS)
+    used = [n for n in range(len(header)) if n not in (name, module) and any(r[n] for r in rows)]
+    cells = [
+        [
+            f"{md.code(row[name])}<br>{md.small(md.code(row[module]))}",
+            *(_figure_cell(row[n]) for n in used),
+        ]
+        for row in rows
+    ]
+    align = "<" + "".join(table.align[n] for n in used)
+    return md.table([header[name], *(header[n] for n in used)], align, cells) if rows else ""
+
+
+def _figure_cell(text: str) -> str:
+    return md.prose(text).replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def _sketch(drawing: Drawing | None, heading: str) -> str:
+    if drawing is None or not drawing.boxes:
+        return ""
+    boxes = [replace(box, figures=box.figures[:1]) for box in drawing.boxes]
+    bare = Drawing(Notes(f"{drawing.notes.title}: total time"), boxes, drawing.arrows)
+    diagram = md.fenced(mermaid_source(bare), "mermaid")
+    return md.paragraphs(heading, diagram, _remarks(drawing.notes.remarks))
+
+
+def _figure(figure: Figure) -> str:
+    caption = f"**{md.prose(_capitalised(figure.caption))}**"
+    return md.paragraphs(caption, f"<!-- Drag {figure.file} here. -->")
+
+
+def _closing(issue: Issue, remark: str = "") -> str:
+    privacy = (
+        "Paths, user names and secrets were removed, and processes and hosts have aliases."
+        if issue.is_redacted
+        else "Nothing was redacted."
+    )
+    return md.paragraphs(
+        "## Explore it",
+        f"<!-- Drag {issue.archive} here. -->",
+        f"`{issue.archive}` holds the capture, its graphs as SVG, and `report.html`, which opens "
+        "offline. With procprof installed, you can ask it new questions:",
+        md.fenced("\n".join(map(command_line, issue.commands)), "sh"),
+        md.small(f"Written by `procprof bundle`. {privacy} {remark}".rstrip()),
+    )
+
+
+def _remarks(remarks: Sequence[str], names: Collection[str] = ()) -> str:
+    """Without what holds only for the full pictures, or for the options of other commands."""
+    kept = filter(None, (BESIDE_THE_POINT.sub("", remark) for remark in remarks))
+    return md.small(" ".join(md.prose(remark, names) for remark in kept))
+
+
+def _some(items: Sequence[str], most: int) -> list[str]:
+    return [*items[:most], *[f"and {len(items) - most:,} more"] * (len(items) > most)]
+
+
+def _capitalised(text: str) -> str:
+    """An alias such as `worker-3` is something to type, so it stays as it is."""
+    return text[:1].upper() + text[1:] if text.split(" ")[0].strip(":,").isalpha() else text

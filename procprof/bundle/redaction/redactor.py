@@ -1,0 +1,195 @@
+"""Each thing is made anew from named fields, so a field that is added later is left behind."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from itertools import count
+
+from procprof.bundle.redaction.functions import FunctionCleaner
+from procprof.bundle.redaction.labels import plain_label
+from procprof.bundle.redaction.settings import harmless_settings
+from procprof.bundle.redaction.text import (
+    REMOVED,
+    Aliases,
+    in_own_words,
+    name_remover,
+    users_in,
+    without_places,
+)
+from procprof.profile.model import IMPORT, THREAD_KINDS, Labels, Part, Profile
+from procprof.store.manifest import ENGINES, ROLES, Manifest, Process
+from procprof.telemetry.model import Lane, Metric, Resources, Samples, TaskPage, Telemetry, Totals
+
+MODES = ("capture", "api", "run", "exec")
+# A release, and git's description of a checkout. Any other local label may name its builder.
+_VERSION = re.compile(
+    r"\d+(\.\d+){0,2}((a|b|rc|\.post|\.dev)\d+)*"
+    r"(\+(\d+\.)?g[0-9a-f]{7,40}(\.dirty|\.d\d{8})?(?![^.]))?"
+)
+_HEX = re.compile(r"[0-9a-f]{7,40}")
+_VERSIONED = dict.fromkeys(("python", "dask", "distributed"), _VERSION.match)
+_VERSIONED |= dict.fromkeys(("dask_commit", "distributed_commit"), _HEX.fullmatch)
+_FAILURE = re.compile(r"raised \w+|exited with status -?\d+|was ended by SIG[A-Z]+")
+_HOST_OF_ADDRESS = re.compile(r"://(?:[^/]*@)?([^/:@]+)")
+
+
+class Redactor:
+    """For one capture. `vocabulary` gives the words that procprof's own messages are made of."""
+
+    def __init__(
+        self, manifest: Manifest, paths: Iterable[str], vocabulary: Callable[[], Set[str]]
+    ) -> None:
+        processes = manifest.processes
+        hosts = dict.fromkeys(process.host for process in processes if process.host)
+        self._original = manifest
+        self._vocabulary = vocabulary
+        self._hosts = {host: f"host-{number}" for number, host in enumerate(hosts)}
+        self._keys = dict(_process_aliases(processes))
+        self._without_names = name_remover({*users_in(paths), *_machine_names(processes)})
+        self._functions = FunctionCleaner(self._without_names)
+        self._labels = Aliases(lambda text: self._without_names(plain_label(text)))
+
+    def key(self, original: str) -> str:
+        """Telemetry also names workers that the manifest lacks."""
+        strangers = len(self._keys) - len(self._original.processes)
+        return self._keys.setdefault(original, f"unprofiled-{strangers}")
+
+    def label(self, text: str) -> str:
+        """Dask takes a whole key for its prefix if it has no dash, even a path or a URL."""
+        return self._labels[text]
+
+    def _plain(self, text: str) -> str:
+        return self._without_names(without_places(text))
+
+    def _message(self, text: str) -> str:
+        return text and in_own_words(self._plain(text), self._vocabulary())
+
+    def _failure(self, text: str) -> str:
+        return text and (self._without_names(_matched(_FAILURE.match, text)) or REMOVED)
+
+    def manifest(self) -> Manifest:
+        original = self._original
+        return Manifest(
+            id=_matched(_HEX.fullmatch, original.id),
+            state=original.state,
+            engine=_engine(original.engine),
+            mode=original.mode if original.mode in MODES else "",
+            procprof=_matched(_VERSION.match, original.procprof),
+            started=original.started,
+            stopped=original.stopped,
+            tasks=original.tasks,
+            processes=tuple(map(self._process, original.processes)),
+            settings=harmless_settings(original.settings),
+            warnings=tuple(dict.fromkeys(map(self._message, original.warnings))),
+            cut_short_at=original.cut_short_at,
+            cut_short_reason=self._message(original.cut_short_reason),
+            failure=self._failure(original.failure),
+        )
+
+    def _process(self, process: Process) -> Process:
+        return Process(
+            key=self.key(process.key),
+            role=process.role,
+            name=self.key(process.key),
+            status=process.status,
+            reason=self._message(process.reason),
+            roles=process.roles,
+            shared_loop=process.shared_loop,
+            host=self._hosts.get(process.host, ""),
+            threads=process.threads,
+            started=process.started,
+            stopped=process.stopped,
+            clock_offset=process.clock_offset,
+            versions={
+                name: version
+                for name, match in _VERSIONED.items()
+                if (version := _matched(match, process.versions.get(name, "")))
+            },
+        )
+
+    def profile(self, profile: Profile) -> Profile:
+        threads = {"": ""}
+        parts = []
+        for part in profile.parts:
+            role, kind, name, prefix = part.labels[:4]
+            labels = Labels(
+                role if role in ROLES else "",
+                kind if kind in THREAD_KINDS else "",
+                threads.setdefault(name, f"thread-{len(threads)}"),
+                self.label(prefix),
+                IMPORT if part.labels.phase == IMPORT else "",
+            )
+            parts.append(Part(labels, part.calls))
+        return Profile(
+            engine=_engine(profile.engine),
+            functions=self._functions.clean(profile.functions),
+            parts=parts,
+            clocks=profile.clocks,
+            counts=profile.counts,
+            qualified=profile.qualified,
+            facts={name: value for name, value in profile.facts.items() if name.isidentifier()},
+        )
+
+    def telemetry(self, telemetry: Telemetry) -> Telemetry:
+        totals = telemetry.totals
+        return Telemetry(
+            Totals(
+                totals.cluster,
+                {role: usage for role, usage in totals.roles.items() if role in ROLES},
+                {self.key(key): usage for key, usage in totals.processes.items()},
+                {self.key(key): tasks for key, tasks in totals.tasks.items()},
+            ),
+            lambda: map(self._task_page, telemetry.tasks()),
+            lambda: self._resources(telemetry.resources()),
+            lambda: list(map(self._metric, telemetry.metrics())),
+        )
+
+    def _task_page(self, page: TaskPage) -> TaskPage:
+        lanes = [Lane(self.key(lane.process), lane.thread) for lane in page.lanes]
+        columns = (page.start, page.length, page.lane, page.prefix, page.action, page.outcome)
+        return TaskPage(lanes, list(map(self.label, page.prefixes)), *columns)
+
+    def _resources(self, resources: Resources) -> Resources:
+        return Resources(
+            *(
+                [Samples(self.key(s.process), s.start, s.length, s.columns) for s in series]
+                for series in (resources.processes, resources.hosts)
+            )
+        )
+
+    def _metric(self, metric: Metric) -> Metric:
+        labels = (metric.context, metric.prefix, metric.activity, metric.unit)
+        context, prefix, activity, unit = map(self.label, labels)
+        return Metric(self.key(metric.process), context, prefix, activity, unit, metric.value)
+
+
+def _process_aliases(processes: Sequence[Process]) -> Iterator[tuple[str, str]]:
+    """A recorded key is such an alias already, so it finds the process in the original too."""
+    recorded = {p.key for p in processes if re.fullmatch(rf"{p.role}(-\d{{1,5}})?", p.key)}
+    sizes = Counter(process.role for process in processes)
+    numbers: Mapping[str, Iterator[int]] = {role: count() for role in ROLES}
+    for process in processes:
+        key, role = process.key, process.role
+        if key in recorded:
+            yield key, key
+        elif sizes[role] == 1 and role != "worker":
+            yield key, role
+        else:
+            spare = (f"{role}-{number}" for number in numbers[role])
+            yield key, next(alias for alias in spare if alias not in recorded)
+
+
+def _machine_names(processes: Sequence[Process]) -> Iterator[str]:
+    for process in processes:
+        for host in (process.host, *_HOST_OF_ADDRESS.findall(" ".join(process.addresses))):
+            yield from (host, host.partition(".")[0])
+        if process.addresses and not re.fullmatch(rf"{process.role}-\d+", process.name):
+            yield process.name
+
+
+def _engine(engine: str) -> str:
+    return "+".join(name for name in engine.split("+") if name in ENGINES)
+
+
+def _matched(match: Callable[[str], re.Match[str] | None], text: str) -> str:
+    return found[0] if (found := match(text)) else ""

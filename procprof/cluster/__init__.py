@@ -1,1 +1,0 @@
-"""The client side of a capture: connect, start, follow, collect, clean up."""

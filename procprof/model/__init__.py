@@ -1,1 +1,0 @@
-"""Plain immutable data. Imports nothing else of procprof."""

@@ -1,0 +1,117 @@
+"""Functions that are treated alike: waits, the import system, and the event loop's plumbing."""
+
+from collections.abc import Mapping, Sequence, Set
+
+from procprof.profile.functions import bare_name, short_name
+from procprof.profile.model import BUILTIN_FILE, Function
+
+_WAITING_BUILTINS = frozenset(
+    """epoll.poll poll.poll devpoll.poll kqueue.control select.select select poll control
+    _overlapped.GetQueuedCompletionStatus _winapi.WaitForMultipleObjects
+    _winapi.WaitForSingleObject lock.acquire lock.acquire_lock lock.__enter__ RLock.acquire
+    SemLock.acquire acquire SimpleQueue.get time.sleep sleep _ThreadHandle.join ThreadHandle.join
+    posix.waitpid posix.waitid posix.wait posix.wait4 waitpid _signal.pause _signal.sigwait
+    _signal.sigtimedwait""".split()  # noqa: SIM905
+)
+# Where builtins are not recorded, a wait is self time of the Python function that makes it.
+_WAITING_FUNCTIONS = {
+    "selectors": {"select"},
+    "asyncio.windows_events": {"_poll"},
+    "asyncio.unix_events": {"_do_waitpid"},
+    "threading": {"wait", "join", "_wait_for_tstate_lock", "_shutdown"},
+    "queue": {"get"},
+    "subprocess": {"_try_wait"},
+    "concurrent.futures.thread": {"_worker"},
+    "multiprocessing.popen_fork": {"poll"},
+    "multiprocessing.connection": {"_recv"},
+    "multiprocessing.resource_tracker": {"main"},
+    "multiprocessing.synchronize": {"wait", "__enter__"},
+    "distributed.threadpoolexecutor": {"_worker"},
+    "distributed._concurrent_futures_thread": {"_worker"},
+    "distributed.profile": {"_watch"},
+}
+# These wait for another process in a plain read, which anywhere else is work.
+_PIPE_READERS = {
+    ("multiprocessing.connection", "_recv"),
+    ("multiprocessing.resource_tracker", "main"),
+}
+LOOP_TURNS = {"asyncio.base_events": {"_run_once"}}
+LOOP_WAITS = {"selectors": {"select"}, "asyncio.windows_events": {"select"}}
+CALLBACKS = {"asyncio.events": {"_run"}}
+# uvloop is compiled, so its wait is the self time of whichever function started it.
+LOOP_RUNNERS = {
+    "asyncio.runners": {"run"},
+    "uvloop": {"run"},
+    "uvloop.loop": {"run_forever", "run_until_complete"},
+    "tornado.platform.asyncio": {"start"},
+    "distributed.compatibility": {"asyncio_run"},
+}
+_PLUMBING_MODULES = (
+    "asyncio.",
+    "selectors.",
+    "tornado.gen.",
+    "tornado.ioloop.",
+    "tornado.platform.",
+    "tornado.concurrent.",
+)
+_GIL_RELEASERS = (
+    *("socket.", "_SSLSocket.", "epoll.", "lock.", "RLock.", "SimpleQueue."),
+    *("posix.", "io.", "_io.", "Buffered", "FileIO."),
+)
+_PLUMBING_BUILTINS = ("Context.run", "generator.send", "coroutine.send", "Future.", "_asyncio.")
+
+
+def waits(functions: Sequence[Function]) -> frozenset[int]:
+    """Functions that do nothing but wait."""
+    return frozenset(
+        place
+        for place, function in enumerate(functions)
+        if (
+            short_name(function) in _WAITING_BUILTINS
+            if function.file == BUILTIN_FILE
+            else function.module.startswith("multiprocessing.")
+            and (function.module, bare_name(function)) in _PIPE_READERS
+        )
+    )
+
+
+def waiting_callers(functions: Sequence[Function]) -> frozenset[int]:
+    return named(functions, _WAITING_FUNCTIONS)
+
+
+def named(functions: Sequence[Function], names: Mapping[str, Set[str]]) -> frozenset[int]:
+    """`names` are without their classes, by module."""
+    return frozenset(
+        place
+        for place, function in enumerate(functions)
+        if function.module in names and bare_name(function) in names[function.module]
+    )
+
+
+def import_system(functions: Sequence[Function]) -> frozenset[int]:
+    return frozenset(
+        place
+        for place, function in enumerate(functions)
+        if function.file.startswith("<frozen importlib._bootstrap")
+    )
+
+
+def is_inline(function: Function) -> bool:
+    """Whether a reader would take it for a part of the function that calls it."""
+    return function.file == BUILTIN_FILE or function.name.endswith(("comp>", "<genexpr>"))
+
+
+def gives_up_gil(function: Function) -> bool:
+    return function.file == BUILTIN_FILE and short_name(function).startswith(_GIL_RELEASERS)
+
+
+def is_event_loop(function: Function) -> bool:
+    return function.module == "asyncio.base_events" and bare_name(function) == "_run_once"
+
+
+def is_plumbing(function: Function) -> bool:
+    if function.file == BUILTIN_FILE:
+        return short_name(function).startswith(_PLUMBING_BUILTINS)
+    if function.module == "functools":
+        return bare_name(function) == "wrapper"
+    return f"{function.module}.".startswith(_PLUMBING_MODULES) and not is_event_loop(function)

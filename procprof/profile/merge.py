@@ -1,0 +1,127 @@
+"""Add profiles together, one at a time, in memory that depends on the functions alone."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from procprof.errors import ProcprofError
+from procprof.profile.functions import FunctionIndex
+from procprof.profile.model import (
+    NO_PARENT,
+    Clock,
+    Column,
+    Costs,
+    Labels,
+    Pairs,
+    Part,
+    Profile,
+    Stacks,
+)
+
+
+def merge(profiles: Iterable[Profile], role: str | None = None) -> Profile:
+    merger = Merger(role)
+    for profile in profiles:
+        merger.add(profile)
+    return merger.result()
+
+
+class Merger:
+    """Keeps roles, thread kinds and task prefixes apart. With a role, takes only its parts."""
+
+    def __init__(self, role: str | None = None) -> None:
+        self._role = role
+        self._index = FunctionIndex()
+        self._pairs: dict[Labels, tuple[_Sums, _Sums]] = {}
+        self._stacks: dict[Labels, _Sums] = {}
+        self._engines: dict[str, None] = {}
+        self._clocks: tuple[Clock, ...] = ()
+        self._counts: set[Any] = set()
+        self._qualified = True
+        self._facts: Counter[str] = Counter()
+
+    def add(self, profile: Profile) -> None:
+        parts = [part for part in profile.parts if self._role in (None, part.labels.role)]
+        if not parts:
+            return
+        self._note_kind(profile)
+        place = self._index.place(profile.functions).__getitem__
+        for part in parts:
+            labels, calls = part.labels._replace(thread_name=""), part.calls
+            if isinstance(calls, Pairs):
+                totals, edges = self._pairs.setdefault(labels, (_Sums(), _Sums()))
+                totals.add(map(place, calls.function), calls.costs)
+                ends = zip(map(place, calls.caller), map(place, calls.callee), strict=True)
+                edges.add(ends, calls.edge_costs)
+            else:
+                paths = self._stacks.setdefault(labels, _Sums())
+                paths.add_paths(map(place, calls.function), calls)
+
+    def _note_kind(self, profile: Profile) -> None:
+        shared = tuple(clock for clock in self._clocks or profile.clocks if clock in profile.clocks)
+        if not shared:
+            raise ProcprofError(
+                "These profiles mix wall time with CPU time, which cannot be added. "
+                "Read them one at a time."
+            )
+        self._clocks = shared
+        self._engines[profile.engine] = None
+        self._counts.add(profile.counts)
+        self._qualified &= profile.qualified
+        self._facts.update(profile.facts)
+
+    def result(self) -> Profile:
+        """The engine of a mixed merge is the engines' names joined by `+`."""
+        parts = [
+            Part(labels, Pairs(list(totals), Costs(*totals.columns), *edges.ends(), edges.costs()))
+            for labels, (totals, edges) in self._pairs.items()
+        ]
+        parts += [
+            Part(labels, Stacks(*paths.ends(), *paths.columns))
+            for labels, paths in self._stacks.items()
+        ]
+        return Profile(
+            engine="+".join(self._engines),
+            functions=self._index.functions,
+            parts=parts,
+            clocks=self._clocks or ("wall",),
+            counts=next(iter(self._counts)) if len(self._counts) == 1 else "unknown",
+            qualified=self._qualified,
+            facts=dict(self._facts),
+        )
+
+
+class _Sums(dict[Any, int]):
+    """Four columns of sums, and the row that each key has in them."""
+
+    def __init__(self) -> None:
+        self.columns: tuple[list[int], ...] = ([], [], [], [])
+
+    def __missing__(self, key: Any) -> int:
+        row = self[key] = len(self)
+        for column in self.columns:
+            column.append(0)
+        return row
+
+    def add(self, keys: Iterable[Any], columns: Sequence[Column]) -> None:
+        self._add_to_rows(map(self.__getitem__, keys), columns)
+
+    def add_paths(self, functions: Iterable[int], stacks: Stacks) -> None:
+        rows: list[int] = []
+        for parent, function in zip(stacks.parent, functions, strict=True):
+            rows.append(self[NO_PARENT if parent == NO_PARENT else rows[parent], function])
+        self._add_to_rows(rows, (stacks.count, stacks.resumes, stacks.wall_ns, stacks.cpu_ns))
+
+    def _add_to_rows(self, rows: Iterable[int], columns: Sequence[Column]) -> None:
+        first, second, third, fourth = self.columns
+        for row, a, b, c, d in zip(rows, *columns, strict=True):
+            first[row] += a
+            second[row] += b
+            third[row] += c
+            fourth[row] += d
+
+    def ends(self) -> tuple[list[int], list[int]]:
+        return [start for start, _ in self], [end for _, end in self]
+
+    def costs(self) -> Costs:
+        return Costs(*self.columns)

@@ -1,0 +1,151 @@
+"""Choose the roles and processes that a selection means, and apply the rest of it to them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+from procprof.errors import ProcprofError
+from procprof.query.patterns import NoMatchError, matching, no_match
+from procprof.query.selecting import Selected, select
+from procprof.query.selection import REPRESENTATIVE, Selection
+from procprof.query.spread import Member, members, representative
+from procprof.store.manifest import Process
+from procprof.store.source import RoleProfile, Source
+
+
+@dataclass(frozen=True)
+class View:
+    """One role of a source after the selectors: what every table, picture and export shows."""
+
+    source: Source
+    selection: Selection
+    role: str
+    processes: tuple[Process, ...]
+    selected: Selected
+    unreadable: tuple[str, ...] = ()
+
+    @property
+    def window(self) -> float | None:
+        return self.source.window(self.processes[0] if self.selection.process else None)
+
+    def members(self, most: int | None = None) -> Iterator[Member]:
+        return members(self.source, self.processes, self.role, self.selection, most)
+
+    def find(self, pattern: str) -> frozenset[int]:
+        selected = self.selected
+        return frozenset(matching(pattern, selected.functions) & selected.graph.nodes.keys())
+
+
+def views(source: Source, selection: Selection, having: str | None = None) -> Iterator[View]:
+    """A view of each role that has a match for the selectors, and a function like `having`.
+
+    Raises ProcprofError if no role has.
+    """
+    roles = roles_for(source, selection)
+    for pattern in selection.ignore + selection.hide + selection.focus:
+        require_match([source], roles, pattern)
+    failures: list[NoMatchError] = []
+    for role in roles:
+        try:
+            view = view_of(source, replace(selection, role=role))
+            if having is not None and not view.find(having):
+                raise NoMatchError(_outside_selection(having, view))
+        except NoMatchError as failure:
+            failures.append(failure)
+        else:
+            yield replace(view, selection=selection)
+    if len(failures) == len(roles):
+        if having is not None:
+            require_match([source], roles, having)
+        labelled = selection.prefix or selection.thread
+        raise failures[roles.index("worker") if labelled and "worker" in roles else 0]
+
+
+def view_of(source: Source, selection: Selection) -> View:
+    """Of the selection's own role. Raises NoMatchError if that leaves nothing."""
+    role = selection.role or source.roles[0]
+    if selection.process:
+        process = _process(source, role, selection)
+        stored = RoleProfile(source.process_profile(process), (process,))
+    else:
+        stored = source.role_profile(role)
+    if not stored.processes:
+        raise NoMatchError(f"There is no {role} profile to read. {stored.unreadable[0]}")
+    selected = select(stored.profile, role, selection, source.from_birth)
+    view = View(source, selection, role, stored.processes, selected, stored.unreadable)
+    if selection.focus and not selected.pieces:
+        raise NoMatchError(_outside_selection('", "'.join(selection.focus), view))
+    return view
+
+
+def empty_view(source: Source, selection: Selection) -> View:
+    """For the side of a comparison on which nothing that was asked for ran."""
+    view = view_of(source, replace(selection, thread=None, prefix=None, focus=()))
+    return replace(
+        view, selection=selection, selected=replace(view.selected, pieces=(), whole_ns=0)
+    )
+
+
+def roles_for(source: Source, selection: Selection) -> list[str]:
+    roles = source.roles
+    if not roles:
+        raise ProcprofError(f"{source.name} holds no profile. `procprof info` says why.")
+    if selection.role:
+        if selection.role not in roles:
+            lost = " that was not lost" if source.serving(selection.role) else ""
+            raise ProcprofError(
+                f"{source.name} has no {selection.role}{lost}. Its roles: {', '.join(roles)}."
+            )
+        roles = [selection.role]
+    if selection.process == REPRESENTATIVE:
+        most = max(roles, key=lambda role: (role == "worker", len(source.recorded(role))))
+        return [most]
+    if selection.process:
+        everyone = list({p.key: p for role in roles for p in source.serving(role)}.values())
+        process = _named(selection.process, everyone)
+        source.process_profile(process)
+        return [role for role in roles if process in source.serving(role)]
+    return roles
+
+
+def _process(source: Source, role: str, selection: Selection) -> Process:
+    if selection.process == REPRESENTATIVE:
+        return representative(source, role, selection)
+    return _named(selection.process or "", source.serving(role))
+
+
+def _named(name: str, processes: Sequence[Process]) -> Process:
+    """By key, by name, or else by address or process id."""
+    for found in (
+        [process for process in processes if name == process.key],
+        [process for process in processes if name == process.name],
+        [process for process in processes if name in (*process.addresses, str(process.pid))],
+    ):
+        if len(found) == 1:
+            return found[0]
+        if found:
+            keys = ", ".join(process.key for process in found[:8])
+            raise ProcprofError(f'Several processes are called "{name}". Choose one of: {keys}.')
+    from difflib import get_close_matches
+
+    nearest = get_close_matches(name, {process.name for process in processes}, 6, 0)
+    raise ProcprofError(
+        f'No process is called "{name}". Nearest: {", ".join(nearest)}. `procprof info` lists all.'
+    )
+
+
+def require_match(sources: Sequence[Source], roles: Sequence[str], pattern: str) -> None:
+    profiles = []
+    for source, role in product(sources, roles):
+        profiles.append(source.role_profile(role).profile)
+        if matching(pattern, profiles[-1].functions):
+            return
+    if functions := list(dict.fromkeys(f for profile in profiles for f in profile.functions)):
+        raise ProcprofError(no_match(pattern, functions, all(p.qualified for p in profiles)))
+
+
+def _outside_selection(pattern: str, view: View) -> str:
+    advice = (
+        "Use fewer selectors." if view.selection.idle else "Add --idle, or use fewer selectors."
+    )
+    return f'"{pattern}" ran only outside the selection, or while idle or importing. {advice}'

@@ -1,0 +1,85 @@
+"""What to record, and where the cluster is."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from procprof.errors import ProcprofError
+from procprof.spelling import seconds_of
+from procprof.store.manifest import ENGINES, Manifest
+
+RECORDABLE_ROLES = ("scheduler", "worker", "client", "nanny")
+DEFAULT_ROLES = ("scheduler", "worker", "client")
+DEFAULT_TIMEOUT = 30.0
+DEFAULT_CHECKPOINT = 30.0
+MAX_RATE = 1000
+
+
+def _seconds_from_environment(name: str, default: float) -> float:
+    seconds = seconds_of(os.environ.get(name, default))
+    if seconds is None:
+        raise ProcprofError(f"{name} is not a time. Set it to one such as 90s, or unset it.")
+    return seconds
+
+
+@dataclass(frozen=True)
+class Options:
+    """Times are seconds. A `checkpoint` of 0 takes none."""
+
+    engine: str = "cprofile"
+    rate: float | None = None
+    builtins: bool | None = None
+    telemetry: bool = True
+    roles: tuple[str, ...] = DEFAULT_ROLES
+    workers: tuple[str, ...] = ()
+    max_workers: int | None = None
+    checkpoint: float = DEFAULT_CHECKPOINT
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.engine not in ENGINES:
+            raise ProcprofError(f"No engine is called {self.engine!r}. Use {', '.join(ENGINES)}.")
+        if not self.roles or set(self.roles) - set(RECORDABLE_ROLES):
+            raise ProcprofError(f"Choose the roles from {', '.join(RECORDABLE_ROLES)}.")
+        if self.rate is not None and not 0 < self.rate <= MAX_RATE:
+            raise ProcprofError(f"The rate must be above 0 and at most {MAX_RATE} per second.")
+        if self.max_workers is not None and self.max_workers < 1:
+            raise ProcprofError("The most workers to profile must be 1 or more.")
+        if not self.checkpoint >= 0 or not (self.timeout is None or self.timeout > 0):
+            raise ProcprofError("The checkpoint and the timeout must be seconds above 0.")
+
+    @property
+    def patience(self) -> float:
+        return self.timeout or DEFAULT_TIMEOUT
+
+    def plan(self, manifest: Manifest, owner: str, output: str, lease: float) -> dict[str, Any]:
+        """What an agent needs to know, in plain types that load on any Python."""
+        return {
+            "id": manifest.id,
+            "owner": owner,
+            "output": output,
+            "engine": self.engine,
+            "options": {
+                "rate": self.rate,
+                "builtins": self.builtins,
+                "imports_apart": manifest.from_birth,
+            },
+            "telemetry": self.telemetry,
+            "roles": list(self.roles),
+            "workers": list(self.workers),
+            "max_workers": self.max_workers,
+            "checkpoint": self.checkpoint,
+            "lease": _seconds_from_environment("PROCPROF_LEASE", lease),
+            "hold": _seconds_from_environment("PROCPROF_HOLD", 600),
+        }
+
+
+@dataclass(frozen=True)
+class Target:
+    """With no address and no file, Dask's configuration says where the scheduler is."""
+
+    address: str | None = None
+    scheduler_file: str | None = None
+    tls: Mapping[str, str] = field(default_factory=dict)
+    connection_args: Mapping[str, Any] | None = None

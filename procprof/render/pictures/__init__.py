@@ -1,0 +1,1 @@
+"""Call graphs and the timeline, as SVG, PNG, DOT and Mermaid."""

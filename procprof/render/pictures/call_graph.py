@@ -1,0 +1,125 @@
+"""A call graph as a drawing: colour for total time, type size for self time, width for edges."""
+
+from dataclasses import replace
+from itertools import pairwise
+from math import sqrt
+
+from procprof.answers.answer import calls_data, calls_mark, estimate_mark
+from procprof.answers.call_tree import leading_to
+from procprof.answers.graph import Edge, Limits, Trimmed, heaviest_way_in, trim
+from procprof.answers.notes import notes_for
+from procprof.profile.kinds import is_event_loop
+from procprof.query.selecting import Selected
+from procprof.query.views import View
+from procprof.render.pictures.drawing import Arrow, Box, Drawing, blend
+from procprof.words import duration, percent, plural
+
+# Positions are square roots of shares, since most boxes have a few percent.
+FILLS = ((0.05, "#f6f8fa"), (0.2, "#fff6d6"), (0.38, "#ffdf9e"), (0.62, "#ffb982"), (1, "#ff8f78"))
+LINES = ((0.05, "#9aa4af"), (0.2, "#bfa868"), (0.38, "#dc9a35"), (0.62, "#dd6f28"), (1, "#cf4426"))
+LABELLED_SHARE = 0.015
+HOT = "#b3170f"
+SMALLEST, LARGEST = 17, 26
+
+
+def draw_call_graph(
+    view: View, limits: Limits | None = None, callers_of: str | None = None
+) -> Drawing:
+    selected, limits = view.selected, limits or Limits()
+    if callers_of:
+        selected = leading_to(selected, view.find(callers_of))
+    trimmed = trim(selected, limits)
+    notes = notes_for(view, marked=not selected.graph.estimates.isdisjoint(trimmed.nodes))
+    remarks = [*notes.remarks, *_legend(trimmed, limits)]
+    if callers_of:
+        trimmed = replace(trimmed, hot_path=heaviest_way_in(trimmed, selected.focused))
+        notes = replace(notes, title=f"{notes.title}: callers of {callers_of}")
+        remarks[0] = (
+            f"100% is the {duration(selected.whole_ns)} in {callers_of}: "
+            f"{percent(selected.whole_ns, view.selected.whole_ns)} of the selected "
+            f"{duration(view.selected.whole_ns)}. Each caller shows the part that comes through it."
+        )
+    boxes = [_box(selected, trimmed, f, bool(callers_of)) for f in trimmed.nodes]
+    hot_edges = set(pairwise(trimmed.hot_path))
+    arrows = [_arrow(selected, e, (e.caller, e.callee) in hot_edges) for e in trimmed.edges]
+    return Drawing(replace(notes, remarks=tuple(remarks)), boxes, arrows)
+
+
+def heat(ns: float, whole_ns: float) -> float:
+    return sqrt(min(abs(ns) / whole_ns, 1)) if whole_ns else 0
+
+
+def box_name(selected: Selected, function: int) -> tuple[str, str]:
+    """The name, and the line above it."""
+    if is_event_loop(selected.functions[function]):
+        return "event loop", "asyncio _run_once"
+    return selected.names[function], selected.functions[function].module
+
+
+def _box(selected: Selected, trimmed: Trimmed, function: int, upwards: bool) -> Box:
+    most_self_ns = max(cost.self_ns for cost in trimmed.nodes.values())
+    cost, whole_ns = trimmed.nodes[function], trimmed.whole_ns
+    mark = estimate_mark(selected, function)
+    figures = [
+        f"{mark}{percent(cost.total_ns, whole_ns)} · {duration(cost.total_ns)}",
+        f"self {percent(cost.self_ns, whole_ns)} · {duration(cost.self_ns)}",
+    ]
+    if upwards:
+        del figures[1]
+    if (calls := calls_data(selected, cost.calls)) is not None:
+        figures.append(calls_mark(selected, function) + plural(calls, "call"))
+    if function in selected.graph.callers[function]:
+        figures.append("calls itself")
+    module, _, _, line = selected.functions[function]
+    place = f"{module}, line {line}" if line else module
+    warmth, hot = heat(cost.total_ns, whole_ns), function in trimmed.hot_path
+    return Box(
+        function,
+        *box_name(selected, function),
+        figures,
+        tooltip=f"{selected.names[function]} ({place}): total {', '.join(figures)}",
+        size=SMALLEST + (LARGEST - SMALLEST) * (cost.self_ns / most_self_ns if most_self_ns else 0),
+        fill=blend(FILLS, warmth),
+        border=HOT if hot else blend(LINES, warmth),
+        hot=hot,
+    )
+
+
+def _arrow(selected: Selected, edge: Edge, hot: bool) -> Arrow:
+    total_ns, whole_ns = edge.cost.total_ns, selected.whole_ns
+    calls = f", {plural(edge.cost.calls, 'call')}" if selected.counted else ""
+    ends = f"{selected.names[edge.caller]} to {selected.names[edge.callee]}"
+    is_all = total_ns > 0.98 * selected.graph.nodes[edge.callee].total_ns
+    warmth = heat(total_ns, whole_ns)
+    return Arrow(
+        edge.caller,
+        edge.callee,
+        label="" if is_all or total_ns < LABELLED_SHARE * whole_ns else percent(total_ns, whole_ns),
+        tooltip=f"{ends}: {duration(total_ns)}{calls}",
+        width=0.7 + 6 * warmth + hot,
+        colour=HOT if hot else blend(LINES, warmth),
+        dotted=edge.bridged,
+        hot=hot,
+    )
+
+
+def _legend(trimmed: Trimmed, limits: Limits) -> list[str]:
+    if not trimmed.nodes:
+        return ["Nothing ran in this selection."]
+    shown = f"Showing {len(trimmed.nodes):,} of {plural(trimmed.functions, 'function')}."
+    dropped = []
+    if len(trimmed.nodes) < trimmed.functions:
+        full = len(trimmed.nodes) == limits.max_nodes
+        dropped.append(
+            f"functions under {limits.node_threshold:g}%"
+            + (" and the least telling others" if full else "")
+        )
+    if trimmed.dropped_edges:
+        dropped.append(plural(trimmed.dropped_edges, "light edge"))
+    if trimmed.plumbing_ns > trimmed.whole_ns / 1000:
+        share = percent(trimmed.plumbing_ns, trimmed.whole_ns)
+        dropped.append(f"asyncio and tornado plumbing (self {share})")
+    key = "Warmer: more total time. Larger name: more self time. Dark red: hottest path."
+    if any(edge.bridged for edge in trimmed.edges):
+        key += " Dotted: through dropped functions."
+    return [shown + (f" Dropped: {'; '.join(dropped)}." if dropped else ""), key]

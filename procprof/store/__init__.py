@@ -1,0 +1,1 @@
+"""A capture on disk or in a zip, and the other sources that are read like one."""

@@ -1,0 +1,81 @@
+"""Choose a capture's directory, and write files that are either whole or absent."""
+
+import contextlib
+import itertools
+import os
+import time
+from pathlib import Path
+
+from procprof.errors import ProcprofError
+from procprof.store import layout
+
+
+class SaveError(ProcprofError):
+    """The disk refused a file."""
+
+
+def claim_directory(output: str | os.PathLike[str] | None) -> Path:
+    """An empty, writable directory that no other capture can claim."""
+    if output is not None:
+        return _claim(Path(output).expanduser())
+    stem = Path(layout.DEFAULT_PARENT) / time.strftime("%Y-%m-%d-%H%M%S")
+    for number in itertools.count(1):
+        path = stem if number == 1 else Path(f"{stem}-{number}")
+        with contextlib.suppress(_TakenError):
+            return _claim(path)
+    raise AssertionError("unreachable")
+
+
+class _TakenError(ProcprofError):
+    pass
+
+
+def _claim(path: Path) -> Path:
+    taken = _TakenError(
+        f"{path} already holds a capture or other files, which are never overwritten. "
+        "Choose another directory with -o."
+    )
+    try:
+        if os.path.isfile(path):
+            raise taken
+        path.mkdir(parents=True, exist_ok=True)
+        if any(not entry.name.startswith(".") for entry in path.iterdir()):
+            raise taken
+        try:
+            (path / layout.PROCESSES).mkdir()
+        except FileExistsError:
+            raise taken from None
+        probe = path / layout.PROCESSES / ".probe"
+        try:
+            probe.write_bytes(b"0")
+        finally:
+            probe.unlink(missing_ok=True)
+    except OSError as error:
+        give_back(path)
+        raise ProcprofError(
+            f"Cannot write to {path}: {error.strerror}. Choose another directory with -o."
+        ) from error
+    return path.absolute()
+
+
+def give_back(path: Path) -> None:
+    """Removes a claimed directory in which nothing was saved."""
+    with contextlib.suppress(OSError):
+        (path / layout.PROCESSES).rmdir()
+        path.rmdir()
+        if path.parent.name == layout.DEFAULT_PARENT:
+            path.parent.rmdir()
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    except OSError as error:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise SaveError(
+            f"Cannot save {path}: {error.strerror}. Make room, then run `procprof recover` "
+            "within 10 minutes to fetch what the cluster holds."
+        ) from error

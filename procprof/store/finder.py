@@ -1,0 +1,253 @@
+"""Turn the paths that a user gives into one Source."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from io import BytesIO
+from pathlib import Path, PurePosixPath
+
+from procprof.errors import DamagedFileError, ProcprofError
+from procprof.profile.merge import merge
+from procprof.profile.model import Profile
+from procprof.store import containers, layout
+from procprof.store.containers import Archive, Container, Folder
+from procprof.store.manifest import ROLES, Manifest, Process
+from procprof.store.profile_files import (
+    doubts,
+    may_be_profile,
+    process_name,
+    profile_from_file,
+    profile_from_snapshot,
+)
+from procprof.store.reader import cannot_read, capture_folders, capture_source
+from procprof.store.source import RoleProfile, Source
+
+SNIFFED_BYTES = 2048
+SNAPSHOT = ".json.gz"
+PROCESS_FILE = re.compile(rf"(.*/)?{layout.PROCESSES}/[^/]+\.(?:json\.gz|pstat)")
+NO_MANIFEST = (
+    f"This capture has no {layout.MANIFEST}, so its window, tasks and telemetry are unknown, "
+    "and so is whether it is complete."
+)
+
+
+def newest_capture() -> Path:
+    manifests = list(Path(layout.DEFAULT_PARENT).glob(f"*/{layout.MANIFEST}"))
+    if not manifests:
+        raise ProcprofError(
+            f"There is no capture in ./{layout.DEFAULT_PARENT}/. Name a capture or a pstats file, "
+            "or make one with `procprof capture` or `procprof demo`."
+        )
+    return max(manifests, key=lambda path: (path.stat().st_mtime, path)).parent
+
+
+def open_source(paths: Sequence[Path]) -> Source:
+    finder = _Finder()
+    for path in {path.resolve(): path for path in paths}.values():
+        if not path.exists():
+            raise ProcprofError(f"There is no {path}. Check the path and try again.")
+        finder.attempt(str(path), partial(finder.add_path, path))
+    name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
+    sources = finder.captures + ([_files_source(name, finder.files)] if finder.files else [])
+    if not sources:
+        others = len(finder.failures) - 1
+        more = f" The other {others} cannot be read either." if others else ""
+        raise DamagedFileError(cannot_read(*finder.failures[0]) + more)
+    source = sources[0] if len(sources) == 1 else _combined(name, sources)
+    warnings = source.manifest.warnings + tuple(dict.fromkeys(finder.warnings))
+    return replace(
+        source,
+        manifest=replace(source.manifest, warnings=warnings),
+        skipped=tuple(f"Skipped {file}: {reason}." for file, reason in finder.failures),
+    )
+
+
+class _Finder:
+    """Collects captures and profile files. A bad one costs only itself."""
+
+    def __init__(self) -> None:
+        self.captures: list[Source] = []
+        self.files: list[tuple[str, Profile]] = []
+        self.failures: list[tuple[str, str]] = []
+        self.warnings: list[str] = []
+        self._bytes_left = containers.MAX_TOTAL_BYTES
+
+    def attempt(self, name: str, add: Callable[[], None]) -> None:
+        try:
+            add()
+        except DamagedFileError as error:
+            self.failures.append((name, str(error)))
+        except OSError as error:
+            self.failures.append((name, str(error.strerror or error).lower()))
+
+    def add_path(self, path: Path) -> None:
+        if path.name == layout.MANIFEST:
+            path = path.parent
+        if path.is_dir():
+            self._add_container(Folder(path), path)
+        elif path.is_file() and Folder(path.parent).start(path.name, 4) in containers.ZIP_STARTS:
+            self._add_container(Archive(path), path)
+        elif (data := containers.read_file(path)).startswith(containers.ZIP_STARTS):
+            self._add_container(Archive(BytesIO(data)), path)
+        else:
+            self._add_file(path.as_posix(), lambda: data)
+
+    def _add_container(self, container: Container, path: Path) -> None:
+        if folders := capture_folders(container):
+            found = [capture_source(container, folder, path) for folder in folders]
+            newest = max(found, key=lambda source: source.manifest.started or 0)
+            if len(found) > 1:
+                self.warnings.append(
+                    f"Of {len(found)} captures, this is the newest: {newest.name}."
+                )
+            self.captures.append(newest)
+            return
+        before = self._tally()
+        names = sorted(container.names, key=_natural_order)
+        copies: set[str] = set()
+        for chosen, others in _loose_captures(names):
+            copies.update(others)
+            self.warnings.append(NO_MANIFEST)
+            for name in chosen:
+                if name.endswith(SNAPSHOT):
+                    read = partial(container.read, name)
+                    self.attempt(name, partial(self._add_file, name, read, is_snapshot=True))
+                    copies.add(name)
+        for name in names:
+            if name not in copies:
+                self.attempt(name, partial(self._add_member, container, name))
+        if self._tally() == before and isinstance(container, Folder):
+            for name in names:
+                if name.lower().endswith(".zip"):
+                    self.attempt(name, partial(self.add_path, path / name))
+        if self._tally() == before:
+            raise DamagedFileError("it holds no capture and no pstats file")
+
+    def _tally(self) -> int:
+        return len(self.captures) + len(self.files) + len(self.failures)
+
+    def _add_member(self, container: Container, name: str) -> None:
+        if may_be_profile(name, containers.gunzipped_start(container.start(name, SNIFFED_BYTES))):
+            self._add_file(name, partial(container.read, name))
+
+    def _add_file(self, name: str, read: Callable[[], bytes], is_snapshot: bool = False) -> None:
+        if self._bytes_left < 0:
+            raise ProcprofError(
+                f"These files unpack to more than the limit of {containers.MAX_TOTAL_BYTES >> 20} "
+                "MB. Read fewer of them at a time."
+            )
+        data = read()
+        # Charged in full first, so that a heap of gzip bombs soon uses up the allowance.
+        at_risk = containers.MAX_FILE_BYTES if data.startswith(containers.GZIP_START) else 0
+        self._bytes_left -= at_risk
+        plain = containers.gunzipped(data)
+        self._bytes_left += at_risk - len(plain)
+        if is_snapshot:
+            self.files.append((name, profile_from_snapshot(data)))
+        else:
+            profile = profile_from_file(name, plain)
+            self.files.append((name, profile))
+            self.warnings += doubts(name, profile)
+
+
+def _loose_captures(names: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """A capture holds each call up to four times. Gives one copy's files, and all the others."""
+    present = set(names)
+    of_processes: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        if found := PROCESS_FILE.fullmatch(name):
+            of_processes[found[1] or ""].append(name)
+    for folder, own in of_processes.items():
+        merged = [
+            [folder + file(role) for role in ROLES if folder + file(role) in present]
+            for file in (layout.role_profile, layout.role_pstats)
+        ]
+        apart = [[name for name in own if name.endswith(end)] for end in (SNAPSHOT, ".pstat")]
+        # A bundle may lack some of the processes that were merged.
+        is_bundle = any(folder + layout.representative(role) in present for role in ROLES)
+        copies = list(filter(None, merged + apart if is_bundle else apart + merged))
+        if len(copies) > 1 or apart[0]:
+            yield copies[0], [name for copy in copies[1:] for name in copy]
+
+
+def _natural_order(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
+
+
+def _distinct(names: Sequence[str], qualifiers: Sequence[str]) -> Iterator[str]:
+    """A name that is used twice gets its qualifier, and a number if that is not enough."""
+    uses, given = Counter(names), Counter[str]()
+    for name, qualifier in zip(names, qualifiers, strict=True):
+        if uses[name] > 1 and qualifier:
+            name = f"{qualifier}/{name}"
+        given[name] += 1
+        yield name if given[name] == 1 else f"{name}#{given[name]}"
+
+
+def _files_source(name: str, files: Sequence[tuple[str, Profile]]) -> Source:
+    names = _distinct(
+        [process_name(file) for file, _ in files],
+        [PurePosixPath(file).parent.name for file, _ in files],
+    )
+    profiles = {f"file-{number}": profile for number, (_, profile) in enumerate(files)}
+    processes = []
+    for (key, profile), called in zip(profiles.items(), names, strict=True):
+        roles = [r for r in ROLES if any(part.labels.role == r for part in profile.parts)]
+        processes.append(Process(key, next(iter(roles), "process"), called, roles=tuple(roles)))
+
+    @cache
+    def role_profile(role: str) -> RoleProfile:
+        members = tuple(source.recorded(role))
+        own = [profiles[process.key] for process in members]
+        return RoleProfile(own[0] if len(own) == 1 else merge(own, role), members)
+
+    engine = "+".join(dict.fromkeys(profile.engine for profile in profiles.values()))
+    manifest = Manifest("", "complete", engine, processes=tuple(processes))
+    source = Source(name, manifest, lambda process: profiles[process.key], role_profile)
+    return source
+
+
+def _combined(name: str, sources: Sequence[Source]) -> Source:
+    """Several captures as one, whose window is the sum of theirs."""
+    members = [(source, process) for source in sources for process in source.manifest.processes]
+    names = _distinct([process.name for _, process in members], [s.name for s, _ in members])
+    origins = {f"process-{number}": member for number, member in enumerate(members)}
+    processes = tuple(
+        replace(process, key=key, name=called)
+        for (key, (_, process)), called in zip(origins.items(), names, strict=True)
+    )
+
+    def process_profile(process: Process) -> Profile:
+        source, original = origins[process.key]
+        return source.process_profile(original)
+
+    @cache
+    def role_profile(role: str) -> RoleProfile:
+        own = [source.role_profile(role) for source in sources if role in source.roles]
+        read = {id(process) for each in own for process in each.processes}
+        return RoleProfile(
+            merge((each.profile for each in own), role),
+            tuple(process for process in processes if id(origins[process.key][1]) in read),
+            tuple(reason for each in own for reason in each.unreadable),
+        )
+
+    manifests = [source.manifest for source in sources]
+    windows, tasks = [source.window() for source in sources], [m.tasks for m in manifests]
+    started = None if None in windows else manifests[0].started
+    cut = max(manifests, key=lambda manifest: manifest.cut_short_at is not None)
+    manifest = replace(
+        manifests[0],
+        state="complete" if all(m.state == "complete" for m in manifests) else "partial",
+        engine="+".join(dict.fromkeys(m.engine for m in manifests)),
+        started=started,
+        stopped=None if started is None else started + sum(filter(None, windows)),
+        tasks=None if None in tasks else sum(filter(None, tasks)),
+        processes=processes,
+        failure=next((m.failure for m in manifests if m.failure), ""),
+        cut_short_at=cut.cut_short_at,
+        cut_short_reason=cut.cut_short_reason,
+        warnings=tuple(dict.fromkeys(warning for m in manifests for warning in m.warnings)),
+    )
+    return Source(name, manifest, process_profile, role_profile)

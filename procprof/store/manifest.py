@@ -1,0 +1,169 @@
+"""What a capture says about itself and its processes. Times are Unix seconds."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, TypeVar, get_args
+
+from procprof.errors import DamagedFileError, ProcprofError
+from procprof.formats.packed_json import MALFORMED_JSON
+
+ROLES = ("scheduler", "worker", "client", "process", "nanny")
+ENGINES = ("cprofile", "sample", "trace", "pyinstrument")
+
+State = Literal["running", "complete", "partial"]
+Status = Literal["complete", "partial", "lost"]
+
+
+@dataclass(frozen=True)
+class Process:
+    """One operating-system process, however many roles it serves.
+
+    `key` is unique in the capture and is the stem of the process's files. A `lost` process has
+    no files. `reason` says why the status is not `complete`. `started` and `stopped` are on the
+    capture's clock, which is the process's own clock plus `clock_offset`. `shared_loop` lists the
+    roles of an event loop that serves several; its calls belong to the first.
+    """
+
+    key: str
+    role: str
+    name: str
+    status: Status = "complete"
+    reason: str = ""
+    roles: tuple[str, ...] = ()
+    shared_loop: tuple[str, ...] = ()
+    id: str = ""
+    host: str = ""
+    pid: int | None = None
+    addresses: tuple[str, ...] = ()
+    threads: int = 0
+    started: float | None = None
+    stopped: float | None = None
+    clock_offset: float = 0.0
+    versions: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """`settings` are the Dask settings that differ from the defaults, as text.
+
+    `tasks` is how many finished in the window, where that is known. `mode` is the way of
+    recording: capture, api, run or exec. A capture whose recorder was killed stays `running`.
+    `cut_short_at` is when a cluster's profiling ended before it was meant to. `failure` completes
+    "The script ...", if the script of `run` failed.
+    """
+
+    id: str
+    state: State
+    engine: str
+    mode: str = ""
+    procprof: str = ""
+    started: float | None = None
+    stopped: float | None = None
+    tasks: int | None = None
+    processes: tuple[Process, ...] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
+    cut_short_at: float | None = None
+    cut_short_reason: str = ""
+    failure: str = ""
+
+    @property
+    def from_birth(self) -> bool:
+        """Whether processes were recorded from their start, imports and all."""
+        return self.mode in ("exec", "run")
+
+
+FORMAT = 1
+SAFE_KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
+LATEST_TIME = 1e11
+
+T = TypeVar("T")
+
+
+def manifest_to_bytes(manifest: Manifest) -> bytes:
+    return json.dumps({"format": FORMAT, **asdict(manifest)}, indent=1).encode()
+
+
+def manifest_from_bytes(data: bytes) -> Manifest:
+    try:
+        document = json.loads(data)
+        version = _typed(document["format"], int)
+        if version > FORMAT:
+            raise ProcprofError(
+                f"This capture has format {version}, and this procprof reads up to format "
+                f"{FORMAT}. Upgrade procprof to open it."
+            )
+        manifest = Manifest(
+            id=str(document.get("id", "")),
+            state=_one_of(document["state"], get_args(State)),
+            engine=str(document.get("engine", "cprofile")),
+            mode=str(document.get("mode", "")),
+            procprof=str(document.get("procprof", "")),
+            started=_time(document.get("started")),
+            stopped=_time(document.get("stopped")),
+            tasks=_count(document.get("tasks")),
+            processes=tuple(map(_process, _typed(document["processes"], list))),
+            settings=_texts(document.get("settings", {})),
+            warnings=tuple(map(str, _typed(document.get("warnings", []), list))),
+            cut_short_at=_time(document.get("cut_short_at")),
+            cut_short_reason=str(document.get("cut_short_reason", "")),
+            failure=str(document.get("failure", "")),
+        )
+    except MALFORMED_JSON as error:
+        raise DamagedFileError("its manifest.json is malformed") from error
+    if len({process.key for process in manifest.processes}) < len(manifest.processes):
+        raise DamagedFileError("its manifest.json lists a process twice")
+    return manifest
+
+
+def _process(entry: Any) -> Process:
+    if not SAFE_KEY.fullmatch(entry["key"]):
+        raise DamagedFileError("its manifest.json points to a file outside the capture")
+    role = _one_of(entry["role"], ROLES)
+    return Process(
+        key=entry["key"],
+        role=role,
+        name=str(entry["name"]),
+        status=_one_of(entry["status"], get_args(Status)),
+        reason=str(entry.get("reason", "")),
+        roles=tuple(_one_of(served, ROLES) for served in entry.get("roles") or [role]),
+        shared_loop=tuple(_one_of(served, ROLES) for served in entry.get("shared_loop", ())),
+        id=str(entry.get("id", "")),
+        host=str(entry.get("host", "")),
+        pid=_count(entry.get("pid")),
+        addresses=tuple(map(str, entry.get("addresses", ()))),
+        threads=_count(entry.get("threads")) or 0,
+        started=_time(entry.get("started")),
+        stopped=_time(entry.get("stopped")),
+        clock_offset=_time(entry.get("clock_offset")) or 0.0,
+        versions=_texts(entry.get("versions", {})),
+    )
+
+
+def _typed(value: Any, kind: type[T]) -> T:
+    if not isinstance(value, kind):
+        raise TypeError(value)
+    return value
+
+
+def _one_of(value: Any, choices: tuple[Any, ...]) -> Any:
+    return choices[choices.index(value)]
+
+
+def _count(value: Any) -> int | None:
+    if value is not None and not 0 <= _typed(value, int) < 2**63:
+        raise ValueError(value)
+    return None if value is None else int(value)
+
+
+def _time(value: Any) -> float | None:
+    if value is not None and not (math.isfinite(value) and abs(value) < LATEST_TIME):
+        raise ValueError(value)
+    return None if value is None else float(value)
+
+
+def _texts(mapping: Any) -> dict[str, str]:
+    return {name: str(value) for name, value in mapping.items()}

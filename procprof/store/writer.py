@@ -1,0 +1,322 @@
+"""Keep a capture's directory true at every moment, so that a kill loses only what is in flight."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from procprof.formats.packed_json import pack, unpack
+from procprof.formats.pstats_writer import pstats_bytes
+from procprof.profile.merge import Merger, merge
+from procprof.store import layout
+from procprof.store.directory import write_whole
+from procprof.store.manifest import ROLES, Manifest, Process, manifest_from_bytes, manifest_to_bytes
+from procprof.store.profile_json import profile_from_json, profile_to_json
+from procprof.store.telemetry_writer import TaskLog, write_gathered
+from procprof.telemetry.gatherer import Gatherer
+from procprof.telemetry.task_clock import offset_from_scheduler
+
+NOT_YET = "the capture ended before its data was fetched"
+MAX_NAMES_IN_WARNING = 3
+TASKS_MISSING = "The task stream lacks"
+
+
+class CaptureWriter:
+    """Call it from one thread at a time.
+
+    A process is listed as `lost` from when it is expected, as `partial` from its first
+    checkpoint, and as `complete` with its last snapshot. Each snapshot replaces the one before.
+    """
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path = path
+        self.manifest = manifest
+        self.published = False
+        self.failure = manifest.failure
+        self._processes = {process.key: process for process in manifest.processes}
+        self._key_of_id = {p.id: p.key for p in manifest.processes if p.id}
+        self._key_of_member: dict[str, str] = {}
+        self._stored: dict[str, tuple[str, int]] = {}
+        self._offsets: dict[str, float] = {}
+        self._task_counts: dict[str, int] = {}
+        self._task_log = TaskLog(path)
+        self._settings = dict(manifest.settings)
+        self._warnings = dict.fromkeys(manifest.warnings)
+        self._agent_warnings: dict[str, dict[str, None]] = {}
+        self._changed = True
+        self._finished = False
+
+    @classmethod
+    def reopen(cls, path: Path) -> "CaptureWriter":
+        writer = cls(path, manifest_from_bytes((path / layout.MANIFEST).read_bytes()))
+        writer.published = True
+        return writer
+
+    @property
+    def processes(self) -> list[Process]:
+        return list(self._processes.values())
+
+    def expect(self, member: str, process: Mapping[str, Any]) -> None:
+        key = self._place(member, process)
+        known = self._processes[key]
+        if known.status == "lost" and (process.get("id") or not known.id):
+            key = self._rekey(key, process["role"])
+            self._update(key, **_identity(process, known.clock_offset))
+        elif known.status == "complete" and "started" in process:
+            recorded_again = process["started"] + known.clock_offset > (known.stopped or 0)
+            if recorded_again:
+                self._update(key, status="partial", reason=NOT_YET)
+
+    def _place(self, member: str, process: Mapping[str, Any]) -> str:
+        """Servers that turn out to share a process share its entry."""
+        placeholder = self._key_of_member.get(member) or self._left_by_earlier_writer(process)
+        key = self._key_of_id.get(process.get("id", ""), placeholder)
+        if placeholder and key != placeholder and not self._processes[placeholder].id:
+            del self._processes[placeholder]
+        if key is None:
+            key = self._new_key(process["role"])
+            self._processes[key] = Process(key, process["role"], process["name"], "lost", NOT_YET)
+        self._key_of_member[member] = key
+        if process.get("id"):
+            self._key_of_id[process["id"]] = key
+        self._changed = True
+        return key
+
+    def _left_by_earlier_writer(self, process: Mapping[str, Any]) -> str | None:
+        addresses = set(process["addresses"])
+        for known in self.manifest.processes:
+            if (
+                addresses.intersection(known.addresses)
+                and known.key in self._processes
+                and known.id in ("", process.get("id", known.id))
+                and (len(known.addresses) > 1 or known.key not in self._key_of_member.values())
+            ):
+                return known.key
+        return None
+
+    def _new_key(self, role: str) -> str:
+        if role in ("scheduler", "client") and role not in self._processes:
+            return role
+        number = 1 if role in ("scheduler", "client") else 0
+        while f"{role}-{number}" in self._processes:
+            number += 1
+        return f"{role}-{number}"
+
+    def _update(self, key: str, **changes: Any) -> None:
+        self._processes[key] = replace(self._processes[key], **changes)
+        self._changed = True
+
+    def explain(self, member: str, reason: str) -> None:
+        key = self._key_of_member.get(member) or self._key_of_id.get(member)
+        if key in self._processes and self._processes[key].status != "complete":
+            self._update(key, reason=reason)
+
+    def set_clock_offset(self, member: str, seconds: float) -> None:
+        self._changed |= self._offsets.get(member) != seconds
+        self._offsets[member] = seconds
+
+    def count_tasks(self, source: str, tasks: int) -> None:
+        self._changed |= self._task_counts.get(source) != tasks
+        self._task_counts[source] = max(tasks, self._task_counts.get(source, 0))
+
+    def store_tasks(self, chunk: bytes) -> None:
+        self._task_log.append(chunk)
+
+    def warn(self, text: str) -> None:
+        self._warnings[text] = None
+        self._changed = True
+
+    def cut_short(self, when: float, reason: str) -> None:
+        """The earliest cut is the one that is kept."""
+        if self.manifest.cut_short_at is None or when < self.manifest.cut_short_at:
+            self.manifest = replace(self.manifest, cut_short_at=when, cut_short_reason=reason)
+            self._changed = True
+
+    def store(self, member: str, snapshot: bytes) -> None:
+        document = unpack(snapshot)
+        key = self._place(member, document["process"])
+        recording, sequence = self._last_stored(key)
+        if recording == document["recording"] and sequence >= document["sequence"]:
+            return
+        earlier = self.path / layout.process_snapshot(f"{key}.earlier")
+        if recording not in ("", document["recording"]):
+            write_whole(earlier, (self.path / layout.process_snapshot(key)).read_bytes())
+        if earlier.exists():
+            document = _joined(unpack(earlier.read_bytes()), document)
+            snapshot = pack(document)
+
+        process = document["process"]
+        key = self._rekey(key, process["role"])
+        write_whole(self.path / layout.process_snapshot(key), snapshot)
+        profile = profile_from_json(document["profile"])
+        write_whole(self.path / layout.process_pstats(key), pstats_bytes(profile))
+        self._stored[key] = (document["recording"], document["sequence"])
+        self._update(
+            key,
+            **_identity(process, self._processes[key].clock_offset),
+            status="complete" if document["final"] else "partial",
+            reason="" if document["final"] else self._processes[key].reason or NOT_YET,
+        )
+        if self.manifest.mode == "exec":
+            offset = offset_from_scheduler(document["telemetry"])
+            self._processes[key] = _on_clock(self._processes[key], offset)
+        keep_old = process["role"] != "scheduler"
+        settings = document["settings"]
+        self._settings = settings | self._settings if keep_old else self._settings | settings
+        self._note_agent_warnings(key, document["warnings"])
+
+    def _note_agent_warnings(self, key: str, warnings: list[str]) -> None:
+        for warning in warnings:
+            # An earlier writer's wording of it may name other processes.
+            self._forget_warnings(f"{warning} (")
+            self._agent_warnings.setdefault(warning, {})[key] = None
+
+    def _forget_warnings(self, start: str) -> None:
+        self._warnings = {text: None for text in self._warnings if not text.startswith(start)}
+
+    def _last_stored(self, key: str) -> tuple[str, int]:
+        if key not in self._stored and self._processes[key].status != "lost":
+            document = unpack((self.path / layout.process_snapshot(key)).read_bytes())
+            self._stored[key] = (document["recording"], document["sequence"])
+            # What still holds of these is said again by `finish`.
+            for warning in document["warnings"]:
+                self._forget_warnings(f"{warning} (")
+        return self._stored.get(key, ("", 0))
+
+    def _rekey(self, key: str, role: str) -> str:
+        """Under `exec`, a process shows its role only some time after it is born."""
+        if key.partition("-")[0] == role:
+            return key
+        new = self._new_key(role)
+        self._processes[new] = replace(self._processes.pop(key), key=new)
+        for keys in (self._key_of_id, self._key_of_member):
+            keys.update({name: new for name, old in keys.items() if old == key})
+        self._stored.pop(key, None)
+        (self.path / layout.process_pstats(key)).unlink(missing_ok=True)
+        for suffix in ("", ".earlier"):
+            old_file = self.path / layout.process_snapshot(key + suffix)
+            if old_file.exists():
+                old_file.replace(self.path / layout.process_snapshot(new + suffix))
+        return new
+
+    def publish(self) -> None:
+        """Writes the first manifest, which tells onlookers that the profilers are on."""
+        self.published = True
+        self.flush()
+
+    def flush(self) -> None:
+        if self.published and self._changed and not self._finished:
+            self._write_manifest(self._current())
+
+    def _write_manifest(self, manifest: Manifest) -> None:
+        write_whole(self.path / layout.MANIFEST, manifest_to_bytes(manifest))
+        self._changed = False
+
+    def _current(self) -> Manifest:
+        for member, offset in self._offsets.items():
+            key = self._key_of_member.get(member)
+            if key in self._processes and self._processes[key].clock_offset != offset:
+                self._processes[key] = _on_clock(self._processes[key], offset)
+        processes = sorted(self._processes.values(), key=lambda p: ROLES.index(p.role))
+        starts = [p.started for p in processes if p.started is not None]
+        stops = [p.stopped for p in processes if p.stopped is not None]
+        counts = self._task_counts.values()
+        return replace(
+            self.manifest,
+            started=min(starts, default=self.manifest.started),
+            stopped=max(stops, default=self.manifest.stopped),
+            tasks=max(sum(counts), self.manifest.tasks or 0) if counts else self.manifest.tasks,
+            processes=tuple(processes),
+            settings=dict(sorted(self._settings.items())),
+            warnings=tuple(self._warnings | dict.fromkeys(self._worded_agent_warnings())),
+            failure=self.failure,
+        )
+
+    def _worded_agent_warnings(self) -> list[str]:
+        worded = []
+        for warning, keys in self._agent_warnings.items():
+            names = ", ".join(list(keys)[:MAX_NAMES_IN_WARNING])
+            extra = len(keys) - MAX_NAMES_IN_WARNING
+            worded.append(f"{warning} ({names}{f' and {extra} more' if extra > 0 else ''})")
+        return worded
+
+    def finish(self) -> None:
+        """Merges each role, and writes the last manifest."""
+        if self.manifest.mode == "exec":
+            self._share_offsets_within_hosts()
+        manifest = self._current()
+        mergers = {role: Merger(role) for role in ROLES}
+        roles = set()
+        gatherer = Gatherer(manifest, self._offsets)
+        self._agent_warnings.clear()
+        for process in manifest.processes:
+            if process.status != "lost":
+                snapshot = (self.path / layout.process_snapshot(process.key)).read_bytes()
+                document = unpack(snapshot)
+                self._note_agent_warnings(process.key, document["warnings"])
+                gatherer.add_process(process, document["telemetry"])
+                profile = profile_from_json(document["profile"])
+                for role in {part.labels.role for part in profile.parts}:
+                    mergers[role].add(profile)
+                    roles.add(role)
+        for role in roles:
+            merged = mergers[role].result()
+            document = {"profile": profile_to_json(merged)}
+            write_whole(self.path / layout.role_profile(role), pack(document))
+            write_whole(self.path / layout.role_pstats(role), pstats_bytes(merged))
+        self._finish_telemetry(gatherer)
+        manifest = self._current()
+        whole = all(process.status == "complete" for process in manifest.processes)
+        whole = whole and manifest.cut_short_at is None
+        self._write_manifest(replace(manifest, state="complete" if whole else "partial"))
+        self._finished = True
+        for process in manifest.processes:
+            if process.status == "complete":
+                earlier = layout.process_snapshot(f"{process.key}.earlier")
+                (self.path / earlier).unlink(missing_ok=True)
+
+    def _share_offsets_within_hosts(self) -> None:
+        """Under `exec` only workers know their offsets, and nannies and others need them too."""
+        offsets = {p.host: p.clock_offset for p in self.processes if p.clock_offset}
+        offsets |= {p.host: 0.0 for p in self.processes if "scheduler" in p.roles}
+        for process in self.processes:
+            if offsets.get(process.host) and not process.clock_offset:
+                self._processes[process.key] = _on_clock(process, offsets[process.host])
+
+    def _finish_telemetry(self, gatherer: Gatherer) -> None:
+        streamed = write_gathered(self.path, gatherer)
+        for source, tasks in gatherer.task_counts.items():
+            self.count_tasks(source, tasks)
+        missing = 0 if streamed is None else (self._current().tasks or 0) - streamed
+        self._forget_warnings(TASKS_MISSING)
+        if missing > 0:
+            self.warn(f"{TASKS_MISSING} {missing:,} task(s) that ended but were not saved")
+
+
+def _identity(process: Mapping[str, Any], clock_offset: float) -> dict[str, Any]:
+    """An agent's description of its process, as fields of `Process`."""
+    lists = {name: tuple(value) for name, value in process.items() if isinstance(value, list)}
+    times = {n: process[n] + clock_offset for n in ("started", "stopped") if n in process}
+    return {"roles": (process["role"],), **process, **lists, **times}
+
+
+def _on_clock(process: Process, offset: float) -> Process:
+    shift = offset - process.clock_offset
+    return replace(
+        process,
+        clock_offset=offset,
+        started=None if process.started is None else process.started + shift,
+        stopped=None if process.stopped is None else process.stopped + shift,
+    )
+
+
+def _joined(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    """One process recorded twice, as when a script connects to a cluster again."""
+    profiles = [profile_from_json(document["profile"]) for document in (earlier, later)]
+    roles = dict.fromkeys(later["process"]["roles"] + earlier["process"]["roles"])
+    return later | {
+        "process": later["process"] | {"started": earlier["process"]["started"], "roles": [*roles]},
+        "warnings": earlier["warnings"] + later["warnings"],
+        "telemetry": earlier["telemetry"] + later["telemetry"],
+        "profile": profile_to_json(merge(profiles)),
+    }

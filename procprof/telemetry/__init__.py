@@ -1,0 +1,1 @@
+"""Tasks, resources and metrics, on one clock."""

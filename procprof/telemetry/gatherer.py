@@ -1,0 +1,179 @@
+"""From the agents' snapshots and task chunks to telemetry on one clock."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from procprof.store.manifest import ROLES, Manifest, Process
+from procprof.store.telemetry_pages import finite, metric_from_row
+from procprof.telemetry.model import (
+    ACTIONS,
+    COMPUTE,
+    HOST_COLUMNS,
+    MICROSECONDS,
+    OUTCOMES,
+    PROCESS_COLUMNS,
+    RETRIED,
+    TRANSFER,
+    Lane,
+    Metric,
+    Resources,
+    Samples,
+    TaskPage,
+    Totals,
+    Usage,
+)
+from procprof.telemetry.task_clock import Delays
+from procprof.telemetry.usage import once_per_host, samples_from_columns, usage_of
+
+PAGE_INTERVALS = 200_000
+
+
+class _Owner(NamedTuple):
+    """Whose task it is. Without `delays`, `offset` is that of the stream's own process."""
+
+    key: str
+    since: float
+    offset: int
+    delays: Delays | None
+
+
+class Gatherer:
+    """Give it each process's telemetry, then the chunks, and then ask for the totals."""
+
+    def __init__(self, manifest: Manifest, server_offsets: Mapping[str, float]) -> None:
+        self.metrics: list[Metric] = []
+        self.task_counts: dict[str, int] = {}
+        self._origin = manifest.started or 0.0
+        self._processes = manifest.processes
+        self._by_id = {process.id: process for process in manifest.processes}
+        self._by_address: dict[str, list[Process]] = defaultdict(list)
+        for process in sorted(manifest.processes, key=lambda process: process.started or 0):
+            names = [f"name {process.name}"] if process.role == "worker" else []
+            for address in (*process.addresses, *names):
+                self._by_address[address].append(process)
+        self._server_offsets = server_offsets
+        self._samples: dict[str, list[Samples]] = defaultdict(list)
+        self._host_samples: dict[str, list[Samples]] = defaultdict(list)
+        self._byte_seconds: dict[str, float] = defaultdict(float)
+        self._delays: dict[str, Delays] = {}
+        self._strangers: dict[str, str] = {}
+        self._threads: dict[str, dict[int, int]] = defaultdict(dict)
+        self._tasks: Counter[str] = Counter()
+
+    def add_process(self, process: Process, recordings: Sequence[Mapping[str, Any]]) -> None:
+        key, shift = process.key, process.clock_offset - self._origin
+        metrics: dict[tuple[str, ...], float] = defaultdict(float)
+        for probes in recordings:
+            own, host = probes.get("resources"), probes.get("host")
+            if own and (found := samples_from_columns(key, own["columns"], PROCESS_COLUMNS, shift)):
+                self._samples[key].append(found)
+                self._byte_seconds[key] += finite(own["byte_seconds"])
+            if host and (found := samples_from_columns(key, host["columns"], HOST_COLUMNS, shift)):
+                self._host_samples[process.host].append(found)
+            for *label, value in probes.get("metrics") or ():
+                metrics[tuple(label)] += value
+            if (tasks := probes.get("tasks")) and tasks["count"]:
+                self._count(tasks)
+        self.metrics += sorted(metric_from_row([key, *label, v]) for label, v in metrics.items())
+        if delays := [probes["delays"] for probes in recordings if probes.get("delays")]:
+            self._delays[key] = Delays(delays, self._origin)
+
+    def _count(self, news: Mapping[str, Any]) -> None:
+        stream = str(news["stream"])
+        self.task_counts[stream] = max(int(news["count"]), self.task_counts.get(stream, 0))
+
+    def task_pages(self, chunks: Iterable[Mapping[str, Any]]) -> Iterator[TaskPage]:
+        page = _PageBuilder()
+        for chunk in chunks:
+            self._count(chunk)
+            self._add_chunk(chunk, page)
+            if len(page.rows) >= PAGE_INTERVALS:
+                yield page.result()
+                page = _PageBuilder()
+        if page.rows:
+            yield page.result()
+
+    def _add_chunk(self, chunk: Mapping[str, Any], page: "_PageBuilder") -> None:
+        home = self._by_id.get(chunk["process"])
+        seconds = home.clock_offset if home else self._server_offsets.get(chunk["server"], 0.0)
+        home_offset = round(seconds * MICROSECONDS)
+        base = round((chunk["origin"] - self._origin) * MICROSECONDS)
+        prefixes = [page.prefixes.setdefault(str(p), len(page.prefixes)) for p in chunk["prefixes"]]
+        owners = [
+            self._owners(address, name, home, home_offset) for address, name, _ in chunk["lanes"]
+        ]
+        lanes: dict[tuple[int, str], int] = {}
+        for number, prefix, outcome, reported, *times in chunk["tasks"]:
+            start, length = base + times[-2], times[-1]
+            owner = owners[number][0]
+            for later in owners[number][1:]:
+                owner = later if later.since <= start + length + home_offset else owner
+            if (number, owner.key) not in lanes:
+                threads = self._threads[owner.key]
+                thread = threads.setdefault(chunk["lanes"][number][2], len(threads))
+                lanes[number, owner.key] = page.lanes.setdefault(
+                    Lane(owner.key, thread), len(page.lanes)
+                )
+            self._tasks[owner.key] += outcome != RETRIED
+            lead = None if reported is None else times[-2] + length - reported
+            delays = owner.delays
+            delay = delays.of_computation(start, lead) if delays else 0
+            for n in range(0, len(times), 3):
+                action, start, length = times[n], base + times[n + 1] + owner.offset, times[n + 2]
+                if action == COMPUTE:
+                    start -= delay
+                elif action == TRANSFER and delays:
+                    start -= delays.of_transfer(start + length - owner.offset, delay)
+                elif action != TRANSFER and not delays:
+                    start += lead or 0
+                lane = lanes[number, owner.key]
+                page.rows.append((start, length, lane, prefixes[prefix], action, outcome))
+
+    def _owners(self, address: str, name: str, home: Process | None, offset: int) -> list[_Owner]:
+        """Oldest first, since a worker that is restarted may get its address again."""
+        found = [home] if home and not address else self._by_address.get(address)
+        found = found or self._by_address.get(f"name {name}")
+        if not found:
+            key = self._strangers.setdefault(address, f"unprofiled-{len(self._strangers)}")
+            return [_Owner(key, 0, offset, None)]
+        owners = []
+        for process in found:
+            delays = self._delays.get(process.key) if address else None
+            own_offset = round(process.clock_offset * MICROSECONDS) if delays else offset
+            since = ((process.started or float("inf")) - self._origin) * MICROSECONDS
+            owners.append(_Owner(process.key, since, own_offset, delays))
+        return owners
+
+    def resources(self) -> Resources:
+        processes = [samples for series in self._samples.values() for samples in series]
+        return Resources(processes, list(map(once_per_host, self._host_samples.values())))
+
+    def totals(self) -> Totals:
+        measured = [process for process in self._processes if process.key in self._samples]
+        by_role = {role: [p for p in measured if p.role == role] for role in ROLES}
+        return Totals(
+            self._usage(measured) if measured else None,
+            {role: self._usage(members) for role, members in by_role.items() if members},
+            {process.key: self._usage([process]) for process in measured},
+            dict(self._tasks),
+        )
+
+    def _usage(self, processes: Sequence[Process]) -> Usage:
+        series = [samples for process in processes for samples in self._samples[process.key]]
+        return usage_of(series, sum(self._byte_seconds[process.key] for process in processes))
+
+
+class _PageBuilder:
+    def __init__(self) -> None:
+        self.lanes: dict[Lane, int] = {}
+        self.prefixes: dict[str, int] = {}
+        self.rows: list[tuple[int, int, int, int, int, int]] = []
+
+    def result(self) -> TaskPage:
+        columns = [[int(row[n]) for row in self.rows] for n in range(6)]
+        page = TaskPage(list(self.lanes), list(self.prefixes), *columns)
+        actions, outcomes = set(range(len(ACTIONS))), set(range(len(OUTCOMES)))
+        if min(page.length) < 0 or set(page.action) - actions or set(page.outcome) - outcomes:
+            raise ValueError("an interval is out of range")
+        return page

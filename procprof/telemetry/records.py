@@ -1,0 +1,71 @@
+"""Telemetry as plain records. Times are seconds since the capture's start."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from procprof.store.manifest import Manifest
+from procprof.telemetry.model import ACTIONS, COMPUTE, MICROSECONDS, OUTCOMES, Samples, Telemetry
+
+Record = dict[str, Any]
+
+GAUGE_FIELDS = {"memory": "memory_bytes", "held": "held_bytes", "spilled": "spilled_bytes"}
+RATE_FIELDS = {
+    "received": "network_received_bytes_per_second",
+    "sent": "network_sent_bytes_per_second",
+    "read": "disk_read_bytes_per_second",
+    "written": "disk_written_bytes_per_second",
+}
+TASK_FIELDS = (
+    *("task", "prefix", "action", "outcome"),
+    *("process", "worker", "thread", "start", "stop"),
+)
+RESOURCE_FIELDS = (
+    *("process", "role", "host", "start", "stop", "cpu_seconds"),
+    *GAUGE_FIELDS.values(),
+    *RATE_FIELDS.values(),
+)
+METRIC_FIELDS = ("process", "worker", "context", "prefix", "activity", "unit", "value")
+
+
+def task_records(manifest: Manifest, telemetry: Telemetry) -> Iterator[Record]:
+    names = {process.key: process.name for process in manifest.processes}
+    task = 0
+    for page in telemetry.tasks():
+        lanes = [(key, names.get(key, key), thread) for key, thread in page.lanes]
+        for start, length, lane, prefix, action, outcome in page.rows():
+            what = (task, page.prefixes[prefix], ACTIONS[action], OUTCOMES[outcome])
+            when = (start / MICROSECONDS, (start + length) / MICROSECONDS)
+            yield dict(zip(TASK_FIELDS, (*what, *lanes[lane], *when), strict=True))
+            task += action == COMPUTE
+
+
+def resource_records(manifest: Manifest, telemetry: Telemetry) -> Iterator[Record]:
+    """A host has rows of its own, with the role `host`, so that no sum counts it twice."""
+    roles = {process.key: process.role for process in manifest.processes}
+    hosts = {process.key: process.host for process in manifest.processes}
+    resources = telemetry.resources()
+    for samples in resources.processes:
+        key = samples.process
+        yield from _rows(samples, {"process": key, "role": roles.get(key), "host": hosts.get(key)})
+    for samples in resources.hosts:
+        yield from _rows(samples, {"role": "host", "host": hosts.get(samples.process)})
+
+
+def _rows(samples: Samples, subject: Record) -> Iterator[Record]:
+    blank = dict.fromkeys(RESOURCE_FIELDS) | subject
+    for n, (start, length) in enumerate(zip(samples.start, samples.length, strict=True)):
+        row = blank | {"start": start / MICROSECONDS, "stop": (start + length) / MICROSECONDS}
+        for name, column in samples.columns.items():
+            if name in GAUGE_FIELDS:
+                row[GAUGE_FIELDS[name]] = column[n]
+            elif name in RATE_FIELDS:
+                row[RATE_FIELDS[name]] = column[n] * MICROSECONDS / length
+            else:
+                row["cpu_seconds"] = column[n] / MICROSECONDS
+        yield row
+
+
+def metric_records(manifest: Manifest, telemetry: Telemetry) -> Iterator[Record]:
+    names = {process.key: process.name for process in manifest.processes}
+    for key, *rest in telemetry.metrics():
+        yield dict(zip(METRIC_FIELDS, (key, names.get(str(key), key), *rest), strict=True))

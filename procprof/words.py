@@ -1,0 +1,66 @@
+"""Figures and foreign text as they are shown."""
+
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+
+from procprof.profile.model import NANOSECONDS
+
+UNKNOWN = "-"
+
+
+def printable(text: str) -> str:
+    """Control characters become visible escapes, so that a name cannot drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most // 3]}…{text[-(most - most // 3 - 1) :]}"
+
+
+def seconds(ns: float) -> str:
+    """In the one unit, for columns."""
+    return f"{ns / NANOSECONDS:,.3f}"
+
+
+def duration(ns: float) -> str:
+    """To about three digits, in the unit that suits."""
+    size = abs(ns)
+    if size < 0.5:
+        return "0 s"
+    unit, scale = ("s", 1e9) if size >= 9.995e7 else ("ms", 1e6) if size >= 9.995e5 else ("µs", 1e3)
+    value = ns / scale
+    digits = 0 if abs(value) >= 99.95 else 1 if abs(value) >= 9.995 else 2
+    return f"{value:,.{digits}f} {unit}"
+
+
+def percent(part: float, whole: float) -> str:
+    share = 100 * part / whole if whole else 0
+    return "100%" if round(share, 1) == 100 else f"{share:.1f}%"
+
+
+def count(number: float | None) -> str:
+    return UNKNOWN if number is None else f"{round(number):,}"
+
+
+def rate(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 99.95 else f"{number:.3g}"
+
+
+def signed(difference: float, as_text: Callable[[float], str]) -> str:
+    return ("+" if difference > 0 else "-" if difference < 0 else "") + as_text(abs(difference))
+
+
+def plural(number: float, noun: str) -> str:
+    ending = "" if round(number) == 1 else "es" if noun.endswith("s") else "s"
+    return f"{count(number)} {noun}{ending}"
+
+
+def listed(items: Sequence[str], most: int = 6) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def command_line(words: Iterable[str]) -> str:
+    return " ".join(shlex.quote(printable(word)) for word in words)
