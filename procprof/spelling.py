@@ -1,9 +1,12 @@
-"""Read a choice, a length of time or a percentage as people type them. None means it is not one."""
+"""Read a choice, a length of time or a percentage as people type them."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from typing import overload
+
+from procprof.errors import ProcprofError
 
 _UNITS = {
     0.001: "ms msec millisecond",
@@ -22,7 +25,7 @@ _AMOUNT = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([a-z]*)\s*")
 
 
 def choice_of(given: object, choices: Iterable[str]) -> str | None:
-    """In any case, and in the singular or the plural."""
+    """In any case, and in the singular or the plural. None, here and below, if it is not one."""
     word = str(given).strip().lower()
     for choice in choices:
         if word in (choice, f"{choice}s", f"{choice}es", re.sub("y$", "ies", choice)):
@@ -52,3 +55,36 @@ def percent_of(given: object) -> float | None:
     except ValueError:
         return None
     return percent if 0 <= percent < math.inf else None
+
+
+@overload
+def require_choice(name: str, value: str, choices: Sequence[str]) -> str: ...
+@overload
+def require_choice(name: str, value: None, choices: Sequence[str]) -> None: ...
+def require_choice(name: str, value: str | None, choices: Sequence[str]) -> str | None:
+    """The choice as procprof spells it."""
+    choice = choice_of(value, choices)
+    if value is not None and choice is None:
+        raise ProcprofError(f"{name} cannot be {value!r}. Choose one of: {', '.join(choices)}.")
+    return choice
+
+
+def seconds_from(name: str, value: object) -> float:
+    seconds = math.inf if value == math.inf else seconds_of(value)
+    if seconds is None:
+        raise ProcprofError(f"{name} cannot be {value!r}. Give a time such as 60, '90s' or '2m'.")
+    return seconds
+
+
+def percent_from(name: str, value: float | str, most: float = math.inf) -> float:
+    percent = percent_of(value)
+    if percent is None:
+        raise ProcprofError(f"{name} cannot be {value!r}. Give a percentage such as 10 or '10%'.")
+    require_range(name, percent, 0, most)
+    return percent
+
+
+def require_range(name: str, value: float, least: float, most: float = float("inf")) -> None:
+    if not least <= value <= most:
+        upwards = "up" if most == float("inf") else f"to {most}"
+        raise ProcprofError(f"{name} cannot be {value}. Give a number from {least} {upwards}.")

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 
-from procprof.profile.model import NANOSECONDS
+from procprof.profile.measures import NANOSECONDS
 
 UNKNOWN = "-"
 

@@ -7,10 +7,9 @@ from typing import Any
 from procprof.answers.notes import Notes
 from procprof.answers.samples import sampling_data
 from procprof.answers.table import Table
-from procprof.profile.functions import short_name
-from procprof.profile.model import NANOSECONDS, Function
-from procprof.query.selecting import Selected
-from procprof.query.views import View
+from procprof.profile.functions import Function, short_name
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.view import View
 
 
 @dataclass(frozen=True)
@@ -23,15 +22,14 @@ class Answer:
 
 def view_data(view: View, notes: Notes) -> dict[str, Any]:
     """The fields that every command's JSON has."""
-    selected = view.selected
     return {
         "role": view.role,
         "process": view.processes[0].name if view.selection.process else None,
-        "seconds": selected.whole_ns / NANOSECONDS,
-        "idle_seconds": selected.idle_ns / NANOSECONDS,
-        "import_seconds": selected.import_ns / NANOSECONDS,
-        "clock": selected.clock,
-        "estimated": selected.estimated,
+        "seconds": view.whole_ns / NANOSECONDS,
+        "idle_seconds": view.idle_ns / NANOSECONDS,
+        "import_seconds": view.import_ns / NANOSECONDS,
+        "clock": view.clock,
+        "estimated": view.estimated,
         "samples": sampling_data(view),
         "warnings": list(notes.warnings),
     }
@@ -42,14 +40,14 @@ def function_data(function: Function) -> dict[str, Any]:
     return {"name": short_name(function), "module": module, "file": file, "line": line}
 
 
-def calls_data(selected: Selected, calls: float) -> int | None:
+def calls_data(view: View, calls: float) -> int | None:
     """A share of one call still means that it was called."""
-    return max(round(calls), int(calls > 0)) if selected.counted else None
+    return max(round(calls), int(calls > 0)) if view.counted else None
 
 
-def calls_mark(selected: Selected, function: int) -> str:
-    return "~" if selected.counted and function in selected.graph.estimated_calls else ""
+def calls_mark(view: View, function: int) -> str:
+    return "~" if view.counted and function in view.graph.estimated_calls else ""
 
 
-def estimate_mark(selected: Selected, function: int) -> str:
-    return "~" if function in selected.graph.estimates else ""
+def estimate_mark(view: View, function: int) -> str:
+    return "~" if function in view.graph.estimates else ""

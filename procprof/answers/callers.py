@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from procprof.answers.answer import Answer, calls_data, calls_mark, function_data, view_data
-from procprof.answers.call_tree import Branch, CallTrees
+from procprof.answers.call_tree import Branch, branches
 from procprof.answers.notes import notes_for
 from procprof.answers.table import Table
-from procprof.profile.model import NANOSECONDS
-from procprof.query.selecting import Selected
-from procprof.query.views import View
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.view import View
 from procprof.words import count, duration, percent, plural
 
 MOST_TREES = 5
@@ -18,18 +17,17 @@ MOST_TREES = 5
 
 def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) -> Answer:
     """The limit is on the text alone: the JSON has every direct caller."""
-    selected, trees = view.selected, CallTrees(view.selected)
-    nodes, estimates = selected.graph.nodes, selected.graph.estimates
+    nodes, estimates = view.graph.nodes, view.graph.estimates
     matches = sorted(view.find(pattern), key=lambda function: -nodes[function].total_ns)
     shown = matches[: MOST_TREES if limit else None]
     rows: list[list[str]] = []
     for function in shown:
-        branches = trees.branches({function}, depth, callees)
-        kept = branches[: limit or None]
+        found = branches(view, {function}, depth, callees)
+        kept = found[: limit or None]
         calls, _, _, total_ns = nodes[function]
-        marks = function in estimates, function in selected.graph.estimated_calls
-        top = Branch(function, calls, total_ns, *marks, False, kept, len(branches) - len(kept))
-        rows += [[""] * 5] * bool(rows) + list(_rows(selected, top, "", ""))
+        marks = function in estimates, function in view.graph.estimated_calls
+        top = Branch(function, calls, total_ns, *marks, False, kept, len(found) - len(kept))
+        rows += [[""] * 5] * bool(rows) + list(_rows(view, top, "", ""))
 
     notes = notes_for(view, marked=any("~" in row[0] + row[2] for row in rows))
     remarks = [
@@ -46,47 +44,46 @@ def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) 
     )
     data = view_data(view, notes)
     data["functions"] = [
-        function_data(selected.functions[function])
+        function_data(view.functions[function])
         | {
-            "calls": calls_data(selected, nodes[function].calls),
-            "calls_estimated": bool(calls_mark(selected, function)),
+            "calls": calls_data(view, nodes[function].calls),
+            "calls_estimated": bool(calls_mark(view, function)),
             "total_seconds": nodes[function].total_ns / NANOSECONDS,
         }
         for function in matches
     ]
     for key in ("callers", "callees")[: 1 + callees]:
-        data[key] = _data(selected, trees.branches(set(matches), depth, key == "callees"), key)
+        data[key] = _data(view, branches(view, set(matches), depth, key == "callees"), key)
     return Answer(
         [Table(notes, ["time", "share", "calls", "function", "module"], ">>><<", rows)], data
     )
 
 
-def _rows(selected: Selected, branch: Branch, stem: str, indent: str) -> Iterator[list[str]]:
+def _rows(view: View, branch: Branch, stem: str, indent: str) -> Iterator[list[str]]:
     yield [
         "~" * branch.estimated + duration(branch.total_ns),
-        percent(branch.total_ns, selected.whole_ns),
-        "~" * (selected.counted and branch.estimated_calls)
-        + count(calls_data(selected, branch.calls)),
-        stem + selected.names[branch.function] + " (recursive)" * branch.recursive,
-        selected.functions[branch.function].module,
+        percent(branch.total_ns, view.whole_ns),
+        "~" * (view.counted and branch.estimated_calls) + count(calls_data(view, branch.calls)),
+        stem + view.names[branch.function] + " (recursive)" * branch.recursive,
+        view.functions[branch.function].module,
     ]
     for number, further in enumerate(branch.branches, 1):
         is_last = number == len(branch.branches) and not branch.left_out
         fork, onward = ("└─ ", "   ") if is_last else ("├─ ", "│  ")
-        yield from _rows(selected, further, indent + fork, indent + onward)
+        yield from _rows(view, further, indent + fork, indent + onward)
     if branch.left_out:
         yield ["", "", "", f"{indent}└─ {plural(branch.left_out, 'smaller one')}", ""]
 
 
-def _data(selected: Selected, branches: Sequence[Branch], key: str) -> list[dict[str, Any]]:
+def _data(view: View, branches: Sequence[Branch], key: str) -> list[dict[str, Any]]:
     return [
-        function_data(selected.functions[branch.function])
+        function_data(view.functions[branch.function])
         | {
-            "calls": calls_data(selected, branch.calls),
+            "calls": calls_data(view, branch.calls),
             "total_seconds": branch.total_ns / NANOSECONDS,
             "estimated": branch.estimated,
-            "calls_estimated": selected.counted and branch.estimated_calls,
-            key: _data(selected, branch.branches, key),
+            "calls_estimated": view.counted and branch.estimated_calls,
+            key: _data(view, branch.branches, key),
         }
         for branch in branches
     ]

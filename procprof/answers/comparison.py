@@ -8,12 +8,19 @@ from statistics import median
 from typing import NamedTuple
 
 from procprof.errors import ProcprofError
-from procprof.profile.functions import FunctionIndex, bare_name, display_names
+from procprof.profile.functions import (
+    BUILTIN_FILE,
+    Function,
+    FunctionIndex,
+    bare_name,
+    display_names,
+)
 from procprof.profile.graph import NOTHING, Cost
-from procprof.profile.model import BUILTIN_FILE, NANOSECONDS, Clock, Function
+from procprof.profile.measures import NANOSECONDS
 from procprof.query.patterns import NoMatchError
+from procprof.query.scope import empty_view, require_match, roles_for, view_of
 from procprof.query.selection import Selection
-from procprof.query.views import View, empty_view, require_match, roles_for, view_of
+from procprof.query.view import View
 from procprof.store.source import Source
 
 PER = ("task", "second")
@@ -75,7 +82,7 @@ class Comparison:
 
     @cached_property
     def counted(self) -> bool:
-        return all(run.view.selected.counted for run in self.runs)
+        return all(run.view.counted for run in self.runs)
 
     @cached_property
     def names(self) -> list[str]:
@@ -83,7 +90,7 @@ class Comparison:
 
     @cached_property
     def whole(self) -> Change:
-        return change_in(*([r.view.selected.whole_ns * r.scale for r in s] for s in self._sides))
+        return change_in(*([r.view.whole_ns * r.scale for r in s] for s in self._sides))
 
     @property
     def _sides(self) -> tuple[Sequence[Run], Sequence[Run]]:
@@ -106,12 +113,12 @@ class Comparison:
 
     @cached_property
     def _estimates(self) -> set[int]:
-        return {run.places[f] for run in self.runs for f in run.view.selected.graph.estimates}
+        return {run.places[f] for run in self.runs for f in run.view.graph.estimates}
 
     @cached_property
     def estimated_calls(self) -> set[int]:
         runs = self.runs if self.counted else []
-        return {run.places[f] for run in runs for f in run.view.selected.graph.estimated_calls}
+        return {run.places[f] for run in runs for f in run.view.graph.estimated_calls}
 
     def ranked(self, figure: str) -> list[int]:
         """Largest change first."""
@@ -157,7 +164,7 @@ def comparisons(
         raise failures[0]
 
 
-def _common_clock(sources: Sequence[Source], role: str, wanted: Clock | None) -> Clock:
+def _common_clock(sources: Sequence[Source], role: str, wanted: str | None) -> str:
     offered = [source.role_profile(role).profile.clocks for source in sources]
     for clock in [wanted] if wanted else offered[0]:
         if all(clock in clocks for clocks in offered):
@@ -179,16 +186,16 @@ def _common_clock(sources: Sequence[Source], role: str, wanted: Clock | None) ->
 
 def _compare(before: Sequence[View], after: Sequence[View], per: str | None) -> Comparison:
     everyone = [*after, *before]
-    qualified = all(view.selected.profile.qualified for view in everyone)
+    qualified = all(view.profile.qualified for view in everyone)
     index = FunctionIndex()
     placed = [
-        index.place([f if qualified else _unqualified(f) for f in view.selected.functions])
+        index.place([f if qualified else _unqualified(f) for f in view.functions])
         for view in everyone
     ]
     functions = dict(
         pair
         for view, places in reversed(list(zip(everyone, placed, strict=True)))
-        for pair in zip(places, view.selected.functions, strict=True)
+        for pair in zip(places, view.functions, strict=True)
     )
     moved = _moved(
         index.functions, set().union(*placed[len(after) :]), set().union(*placed[: len(after)])
@@ -196,7 +203,7 @@ def _compare(before: Sequence[View], after: Sequence[View], per: str | None) -> 
     runs = []
     for view, places in zip(everyone, placed, strict=True):
         places = [moved.get(place, place) for place in places]
-        nodes = {places[function]: cost for function, cost in view.selected.graph.nodes.items()}
+        nodes = {places[function]: cost for function, cost in view.graph.nodes.items()}
         runs.append(Run(view, _scale(view, per), places, nodes))
     listed = [functions[place] for place in range(len(functions))]
     return Comparison(listed, runs[len(after) :], runs[: len(after)], per)
@@ -245,4 +252,4 @@ def _scale(view: View, per: str | None) -> float:
 def recorded_seconds(view: View) -> float:
     """A plain file's window is taken to be all its time, as it is for one thread."""
     everything = view_of(view.source, Selection(view.role, view.selection.process, idle=True))
-    return everything.selected.whole_ns / len(everything.processes) / NANOSECONDS
+    return everything.whole_ns / len(everything.processes) / NANOSECONDS

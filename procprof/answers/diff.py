@@ -8,8 +8,8 @@ from procprof.answers.answer import Answer, function_data
 from procprof.answers.comparison import Change, Comparison, Run
 from procprof.answers.notes import ESTIMATE_KEY, Notes, method, notes_for, versions
 from procprof.answers.table import Table
-from procprof.profile.model import NANOSECONDS
-from procprof.query.views import View
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.view import View
 from procprof.words import UNKNOWN, count, duration, listed, plural, rate, signed
 
 UNEQUAL_SIZE = 1.2
@@ -37,7 +37,7 @@ def diff_table(comparison: Comparison, sort: str = "self", limit: int = 20) -> A
         **_figures("seconds", whole, NANOSECONDS),
         "change": whole.difference / whole.before if whole.before else None,
         "noise": whole.is_noise,
-        "estimated": any(run.view.selected.estimated for run in comparison.runs),
+        "estimated": any(run.view.estimated for run in comparison.runs),
         "warnings": list(notes.warnings),
         "functions": [_entry(comparison, function, sort) for function in shown],
     }
@@ -102,13 +102,7 @@ def _figures(name: str, change: Change, unit: int) -> dict[str, float | None]:
 def whole_change(comparison: Comparison) -> str:
     whole, view = comparison.whole, comparison.after[0].view
     selection = view.selection
-    basis = (
-        "CPU time"
-        if view.selected.clock == "cpu"
-        else "All time"
-        if selection.idle
-        else "Busy time"
-    )
+    basis = "CPU time" if view.clock == "cpu" else "All time" if selection.idle else "Busy time"
     basis += f" under {', '.join(selection.focus)}" if selection.focus else ""
     basis += f", ignoring {', '.join(selection.ignore)}," if selection.ignore else ""
     basis += f" per {comparison.per}" if comparison.per else ""
@@ -170,7 +164,7 @@ def _differences(comparison: Comparison) -> Iterator[str]:
             yield f"{what} differ: {listed(before)} before, {listed(after)} after."
 
     views = [run.view for run in comparison.runs]
-    yield from differing("Engines", lambda view: view.selected.profile.engine)
+    yield from differing("Engines", lambda view: view.profile.engine)
     yield from differing("Worker counts", lambda view: len(view.source.serving("worker")))
     recorded = [view.source.manifest for view in views if view.source.manifest.id]
     if len(recorded) == len(views):

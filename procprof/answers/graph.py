@@ -6,17 +6,16 @@ from dataclasses import dataclass
 from heapq import heappop, heappush
 
 from procprof.profile import kinds
-from procprof.profile import stacks as stack_filters
-from procprof.profile.graph import NOTHING, CallGraph, Cost, add_cost, graph_from_pairs, reached
-from procprof.profile.shares import bridged, nearest_callers
-from procprof.profile.stacks import pairs_from_stacks
-from procprof.query.selecting import Piece, Selected
+from procprof.profile.graph import NOTHING, CallGraph, Cost, add_cost, reached
+from procprof.query.view import View
+from procprof.spelling import percent_from, require_range
 
 # Frames that only pass time on are worth less room than those where it forks or is spent.
 PASSING_WEIGHT = 0.2
 EDGES_PER_NODE = 1.6
 SLIVER = 0.2
-FAINTEST_BRIDGE = 0.05
+# Layout time grows steeply, and a picture is unreadable long before this.
+MOST_NODES = 1000
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,15 @@ class Limits:
     max_nodes: int = 80
     node_threshold: float = 0.5
     edge_threshold: float = 0.1
+
+
+def limits_from(max_nodes: int, node_threshold: float | str, edge_threshold: float | str) -> Limits:
+    require_range("max_nodes", max_nodes, 1, MOST_NODES)
+    return Limits(
+        max_nodes,
+        percent_from("node_threshold", node_threshold, 100),
+        percent_from("edge_threshold", edge_threshold, 100),
+    )
 
 
 @dataclass(frozen=True)
@@ -51,43 +59,41 @@ class Trimmed:
     plumbing_ns: float
 
 
-def trim(selected: Selected, limits: Limits) -> Trimmed:
+def trim(view: View, limits: Limits) -> Trimmed:
     """Focused functions are drawn even if they are plumbing, and the heaviest of them always."""
-    graph, whole_ns = selected.graph, selected.whole_ns
-    pinned = selected.focused & graph.nodes.keys()
-    plumbing = _plumbing(selected) - pinned
+    graph, whole_ns = view.graph, view.whole_ns
+    pinned = view.focused & graph.nodes.keys()
+    plumbing = _plumbing(view) - pinned
     least_ns = whole_ns * limits.node_threshold / 100
     candidates = [f for f, cost in graph.nodes.items() if cost[3] >= least_ns and f not in plumbing]
     worth = _worth(graph, candidates, pinned)
     kept = set(sorted(worth, key=lambda function: -worth[function])[: limits.max_nodes])
     kept = kept or set(sorted(graph.nodes, key=lambda f: -graph.nodes[f].total_ns)[:1])
-    return trimmed_to(selected, kept, limits, sum(graph.nodes[f].self_ns for f in plumbing - kept))
+    return trimmed_to(view, kept, limits, sum(graph.nodes[f].self_ns for f in plumbing - kept))
 
 
-def trimmed_to(
-    selected: Selected, kept: Set[int], limits: Limits, plumbing_ns: float = 0
-) -> Trimmed:
-    graph = selected.graph
+def trimmed_to(view: View, kept: Set[int], limits: Limits, plumbing_ns: float = 0) -> Trimmed:
+    graph = view.graph
     order = sorted(kept, key=lambda function: (-graph.nodes[function].total_ns, function))
     nodes = {function: graph.nodes[function] for function in order}
-    edges = _edges(selected, nodes)
-    shown = _strongest(nodes, edges, selected.whole_ns * limits.edge_threshold / 100)
+    edges = _edges(view, nodes)
+    shown = _strongest(nodes, edges, view.whole_ns * limits.edge_threshold / 100)
     return Trimmed(
         nodes,
         shown,
         _hot_path(nodes, shown),
-        selected.whole_ns,
+        view.whole_ns,
         len(graph.nodes),
         len(edges) - len(shown),
         plumbing_ns,
     )
 
 
-def _plumbing(selected: Selected) -> set[int]:
+def _plumbing(view: View) -> set[int]:
     """With no event loop to stand for it, as in a close-up, it is folded all the same."""
-    functions = selected.functions
-    found = {f for f in selected.graph.nodes if kinds.is_plumbing(functions[f])}
-    callers = selected.graph.callers
+    functions = view.functions
+    found = {f for f in view.graph.nodes if kinds.is_plumbing(functions[f])}
+    callers = view.graph.callers
     helpers = {f for f in callers if f not in found and callers[f].keys() <= found}
     return found | {f for f in helpers if not functions[f].line}
 
@@ -109,17 +115,17 @@ def _worth(graph: CallGraph, candidates: Iterable[int], pinned: Set[int]) -> dic
     return worth
 
 
-def _edges(selected: Selected, nodes: Mapping[int, Cost]) -> list[Edge]:
-    """Each piece is bridged alone, so that no edge leads from one thread into another."""
+def _edges(view: View, nodes: Mapping[int, Cost]) -> list[Edge]:
+    """Each part is bridged alone, so that no edge leads from one thread into another."""
     callers: dict[int, dict[int, Cost]] = {function: {} for function in nodes}
-    for piece in selected.pieces:
-        for callee, edges in _bridged_callers(piece, nodes.keys()).items():
+    for part in view.parts:
+        for callee, edges in part.calls.callers_among(nodes.keys()).items():
             for caller, cost in edges.items():
                 add_cost(callers[callee], caller, cost)
     found = []
     for callee, edges in callers.items():
         for caller, cost in edges.items():
-            direct = selected.graph.callers[callee].get(caller, NOTHING)
+            direct = view.graph.callers[callee].get(caller, NOTHING)
             if caller == callee or caller not in nodes:
                 continue
             total_ns = min(cost.total_ns, nodes[caller].total_ns, nodes[callee].total_ns)
@@ -127,23 +133,6 @@ def _edges(selected: Selected, nodes: Mapping[int, Cost]) -> list[Edge]:
             calls = cost.calls if is_bridge else direct.calls
             found.append(Edge(caller, callee, Cost(calls, 0, 0, total_ns), is_bridge))
     return sorted(found, key=lambda edge: (-edge.cost.total_ns, edge.caller, edge.callee))
-
-
-def _bridged_callers(piece: Piece, kept: Set[int]) -> dict[int, Mapping[int, Cost]]:
-    graph = piece.graph
-    present, removed = sorted(kept & graph.nodes.keys()), graph.nodes.keys() - kept
-    if not present:
-        return {}
-    if piece.stacks:
-        pairs = pairs_from_stacks(stack_filters.hide(piece.stacks, removed))
-        exact = graph_from_pairs(pairs, counted=False)
-        return {function: exact.callers[function] for function in present}
-    starts = {caller for function in present for caller in graph.callers[function]} & removed
-    # A way through a function this light could not make an edge worth drawing.
-    least_ns = min(graph.nodes[function].total_ns for function in present) * FAINTEST_BRIDGE
-    followed = {function for function in removed if graph.nodes[function][3] >= least_ns}
-    stand_ins = nearest_callers(graph, starts, followed)
-    return {function: bridged(graph.callers[function], stand_ins) for function in present}
 
 
 def _strongest(nodes: Mapping[int, Cost], edges: Sequence[Edge], least_ns: float) -> list[Edge]:

@@ -7,8 +7,8 @@ from procprof.answers.notes import Notes, mishaps, moment, shared_loops, version
 from procprof.answers.samples import HEADER, sampling_data, sampling_rows
 from procprof.answers.table import Table
 from procprof.answers.usage import cpu_seconds, role_tasks, size, usage_data, usage_tables
-from procprof.profile.model import NANOSECONDS
-from procprof.query.views import View
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.view import View
 from procprof.store.manifest import Process
 from procprof.store.source import Source
 from procprof.telemetry.model import Telemetry, Totals
@@ -56,26 +56,26 @@ def source_info(
 
 
 def _calls(view: View) -> int | None:
-    return calls_data(view.selected, sum(c.calls for c in view.selected.graph.nodes.values()))
+    return calls_data(view, sum(c.calls for c in view.graph.nodes.values()))
 
 
 def _role_table(notes: Notes, roles: list[View]) -> Table:
-    imports = any(view.selected.import_ns for view in roles)
+    imports = any(view.import_ns for view in roles)
     rows = [
         [
             view.role,
             count(len(view.processes)),
-            seconds(view.selected.whole_ns),
-            seconds(view.selected.idle_ns),
-            *([seconds(view.selected.import_ns)] if imports else []),
-            count(len(view.selected.graph.nodes)),
+            seconds(view.whole_ns),
+            seconds(view.idle_ns),
+            *([seconds(view.import_ns)] if imports else []),
+            count(len(view.graph.nodes)),
             count(_calls(view)),
         ]
         for view in roles
     ]
     busy = (
         "selected s"
-        if any(v.selected.whole_ns != v.selected.busy_ns or v.selection.idle for v in roles)
+        if any(v.whole_ns != v.busy_ns or v.selection.idle for v in roles)
         else "busy s"
     )
     header = ["role", "processes", busy, "idle s", *["imports s"] * imports, "functions", "calls"]
@@ -87,9 +87,9 @@ def _role_data(view: View, totals: Totals) -> dict[str, Any]:
     return {
         "role": view.role,
         "processes": len(view.processes),
-        "seconds": view.selected.whole_ns / NANOSECONDS,
-        "idle_seconds": view.selected.idle_ns / NANOSECONDS,
-        "import_seconds": view.selected.import_ns / NANOSECONDS,
+        "seconds": view.whole_ns / NANOSECONDS,
+        "idle_seconds": view.idle_ns / NANOSECONDS,
+        "import_seconds": view.import_ns / NANOSECONDS,
         "calls": _calls(view),
         "samples": sampling_data(view),
         "run_seconds": usage.seconds if usage else None,

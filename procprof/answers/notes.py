@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from procprof.answers.samples import sampling_remarks, sampling_warnings
-from procprof.profile.model import NANOSECONDS
-from procprof.query.selection import REPRESENTATIVE
-from procprof.query.views import View
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.selection import REPRESENTATIVE, SELECTORS
+from procprof.query.view import View
 from procprof.store.manifest import Manifest, Process
 from procprof.store.source import Source
 from procprof.words import duration, listed, percent, plural
@@ -100,10 +100,8 @@ def _title(view: View) -> str:
     if selection.process:
         name = view.processes[0].name
         title = name if name.startswith(view.role) else f"{view.role} {name}"
-    if selection.thread:
-        title += f", {selection.thread} threads"
-    if selection.prefix:
-        title += f", tasks {selection.prefix}"
+    for name, value in selection.labels.items():
+        title += f", {SELECTORS[name].title.format(value)}"
     return title + (f": {', '.join(selection.focus)}" if selection.focus else "")
 
 
@@ -119,8 +117,8 @@ def _circumstances(view: View) -> Iterator[str]:
     yield "window not recorded" if window is None else f"{duration(window * NANOSECONDS)} window"
     if view.source.manifest.tasks is not None:
         yield plural(view.source.manifest.tasks, "task")
-    if view.selected.profile.engine:
-        yield view.selected.profile.engine
+    if view.profile.engine:
+        yield view.profile.engine
     yield from versions(view.processes)
 
 
@@ -132,38 +130,37 @@ def versions(processes: Sequence[Process]) -> Iterator[str]:
 
 
 def _whole(view: View) -> Iterator[str]:
-    selection, selected = view.selection, view.selected
-    whole, busy = duration(selected.whole_ns), duration(selected.busy_ns)
-    basis = "CPU time" if selected.clock == "cpu" else "all time" if selection.idle else "busy time"
+    selection = view.selection
+    whole, busy = duration(view.whole_ns), duration(view.busy_ns)
+    basis = "CPU time" if view.clock == "cpu" else "all time" if selection.idle else "busy time"
     narrowed = [f"under {', '.join(selection.focus)}"] if selection.focus else []
     narrowed += [f"ignoring {', '.join(selection.ignore)}"] if selection.ignore else []
     if narrowed:
-        share = percent(selected.whole_ns, selected.busy_ns)
+        share = percent(view.whole_ns, view.busy_ns)
         sentence = f"100% is {whole} {', '.join(narrowed)}: {share} of {basis} ({busy})."
     elif selection.idle:
-        sentence = f"100% is {whole}, of which {duration(selected.idle_ns)} is idle."
+        sentence = f"100% is {whole}, of which {duration(view.idle_ns)} is idle."
     else:
         sentence = f"100% is {whole} of {basis}."
-    aside = [f"{duration(selected.idle_ns)} idle (--idle)"] if selected.idle_ns >= 1 else []
-    if selected.import_ns >= 1 and not selection.imports:
-        aside.append(f"{duration(selected.import_ns)} of imports (--imports)")
+    aside = [f"{duration(view.idle_ns)} idle (--idle)"] if view.idle_ns >= 1 else []
+    if view.import_ns >= 1 and not selection.imports:
+        aside.append(f"{duration(view.import_ns)} of imports (--imports)")
     yield sentence + (f" Set aside: {', '.join(aside)}." if aside and not selection.idle else "")
     if selection.hide:
         yield f"Hidden, with self time given to callers: {', '.join(selection.hide)}."
 
 
 def method(view: View) -> Iterator[str]:
-    selected = view.selected
-    if selected.clock == "wall":
-        other = " (--clock cpu does not)" if "cpu" in selected.profile.clocks else ""
+    if view.clock == "wall":
+        other = " (--clock cpu does not)" if "cpu" in view.profile.clocks else ""
         waits = f"so they include waits for the GIL{other}"
         yield f"Times are wall seconds summed over threads, {waits}."
-    if selected.profile.counts == "samples":
+    if view.profile.counts == "samples":
         yield from sampling_remarks(view)
 
 
 def _engine_warnings(view: View) -> Iterator[str]:
-    engine = view.selected.profile.engine
+    engine = view.profile.engine
     if "+" in engine:
         yield f"These figures add up different engines ({engine}), whose overheads differ."
     yield from sampling_warnings(view)

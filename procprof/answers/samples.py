@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from procprof.profile.model import NANOSECONDS
-from procprof.query.selecting import Selected
-from procprof.query.views import View
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.view import View
 from procprof.words import UNKNOWN, count, percent, plural, seconds
 
 ENOUGH_SAMPLES = 100
@@ -37,18 +36,14 @@ class Sampling:
         return self.selected < ENOUGH_SAMPLES
 
 
-def sampling_of(selected: Selected) -> Sampling | None:
-    facts = {name: n for name, n in selected.profile.facts.items() if n == 0 or 1 <= n < 2**63}
-    if selected.profile.counts != "samples" or not facts.get("samples_taken"):
+def sampling_of(view: View) -> Sampling | None:
+    facts = {name: n for name, n in view.profile.facts.items() if n == 0 or 1 <= n < 2**63}
+    if view.profile.counts != "samples" or not facts.get("samples_taken"):
         return None
     taken, missed = facts["samples_taken"], facts.get("samples_missed")
     window_ns, own_cpu_ns = facts.get("sampled_ns"), facts.get("sampler_cpu_ns")
-    samples = 0.0
-    for stacks in filter(None, (piece.stacks for piece in selected.pieces)):
-        # The samples that found a thread waiting count only as far as their time does.
-        per_ns = (taken + (missed or 0)) / window_ns if window_ns else 1.0
-        rows = zip(stacks.count, stacks.wall_ns, strict=True)
-        samples += sum(min(count, ns * per_ns) for count, ns in rows)
+    per_ns = (taken + (missed or 0)) / window_ns if window_ns else 1.0
+    samples = sum(part.calls.samples(per_ns) for part in view.parts)
     return Sampling(
         selected=round(samples),
         taken=round(taken),
@@ -62,7 +57,7 @@ HEADER = ("role", "taken", "missed", "in 100%", "margin", "sampler CPU s", "of a
 
 
 def sampling_remarks(view: View) -> Iterator[str]:
-    sampling = sampling_of(view.selected)
+    sampling = sampling_of(view)
     if sampling is None:
         yield "This profile is sampled, so calls are unknown."
         return
@@ -73,7 +68,7 @@ def sampling_remarks(view: View) -> Iterator[str]:
 
 
 def sampling_warnings(view: View) -> Iterator[str]:
-    sampling = sampling_of(view.selected)
+    sampling = sampling_of(view)
     if sampling and sampling.too_few:
         yield (
             f"Too few samples of the {view.role} to trust ({count(sampling.selected)}). "
@@ -93,12 +88,12 @@ def sampling_rows(views: Sequence[View]) -> list[list[str]]:
             UNKNOWN if sampling.own_share is None else percent(sampling.own_share, 1),
         ]
         for view in views
-        if (sampling := sampling_of(view.selected))
+        if (sampling := sampling_of(view))
     ]
 
 
 def sampling_data(view: View) -> dict[str, Any] | None:
-    sampling = sampling_of(view.selected)
+    sampling = sampling_of(view)
     if sampling is None:
         return None
     own_cpu_ns = sampling.own_cpu_ns

@@ -6,8 +6,8 @@ from procprof.answers.notes import Notes, mishaps, shared_loops
 from procprof.answers.samples import sampling_warnings
 from procprof.answers.table import Table
 from procprof.answers.top import ranked
-from procprof.profile.model import NANOSECONDS
-from procprof.query.views import View
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.view import View
 from procprof.store.source import Source
 from procprof.words import duration, percent, plural
 
@@ -22,8 +22,8 @@ def was_idle(source: Source, roles: Sequence[View]) -> bool:
     return (
         bool(cluster)
         and not source.manifest.tasks
-        and not any(piece.labels.prefix for view in cluster for piece in view.selected.pieces)
-        and all(v.selected.whole_ns <= IDLE_SHARE * window_ns * len(v.processes) for v in cluster)
+        and not any(part.labels["prefix"] for view in cluster for part in view.parts)
+        and all(v.whole_ns <= IDLE_SHARE * window_ns * len(v.processes) for v in cluster)
     )
 
 
@@ -48,17 +48,16 @@ def summary_table(source: Source, roles: Sequence[View]) -> Table:
 
 
 def _role_rows(view: View) -> list[list[str]]:
-    selected = view.selected
     several = f" ×{len(view.processes):,}" if len(view.processes) > 1 else ""
     rows = [
         [
             "",
             "",
-            percent(selected.graph.nodes[function].self_ns, selected.whole_ns),
-            selected.names[function],
-            selected.functions[function].module,
+            percent(view.graph.nodes[function].self_ns, view.whole_ns),
+            view.names[function],
+            view.functions[function].module,
         ]
-        for function in ranked(selected)[:FUNCTIONS_PER_ROLE]
+        for function in ranked(view)[:FUNCTIONS_PER_ROLE]
     ] or [[""] * 5]
-    rows[0][:2] = view.role + several, duration(selected.whole_ns)
+    rows[0][:2] = view.role + several, duration(view.whole_ns)
     return rows

@@ -14,10 +14,11 @@ from procprof.answers.answer import (
 )
 from procprof.answers.notes import notes_for
 from procprof.answers.table import Table
-from procprof.profile.model import NANOSECONDS, Function
-from procprof.query.selecting import Piece, Selected
-from procprof.query.spread import SelfTimes, self_times
-from procprof.query.views import View
+from procprof.profile.functions import Function
+from procprof.profile.measures import NANOSECONDS
+from procprof.profile.model import Labels
+from procprof.query.spread import SelfTimes, process_views, self_times
+from procprof.query.view import View
 from procprof.words import count, percent, plural, seconds
 
 # Reading every process's own profile is what costs, so the spread of a large cluster is sampled.
@@ -25,41 +26,40 @@ MOST_IN_SPREAD = 64
 
 
 def top_functions(view: View, sort: str = "self", limit: int = 20, spread: bool = True) -> Answer:
-    selected = view.selected
-    shown = ranked(selected, sort)[: limit or None]
-    notes = notes_for(view, marked=not selected.graph.estimates.isdisjoint(shown))
+    shown = ranked(view, sort)[: limit or None]
+    notes = notes_for(view, marked=not view.graph.estimates.isdisjoint(shown))
     times = _self_times(view, shown) if spread else None
     rows, entries = [], []
     for function in shown:
-        cost, mark = selected.graph.nodes[function], estimate_mark(selected, function)
-        calls = calls_data(selected, cost.calls)
+        cost, mark = view.graph.nodes[function], estimate_mark(view, function)
+        calls = calls_data(view, cost.calls)
         across = times.spread(function) if times else None
         rows.append(
             [
                 mark + seconds(cost.self_ns),
-                percent(cost.self_ns, selected.whole_ns),
+                percent(cost.self_ns, view.whole_ns),
                 mark + seconds(cost.total_ns),
-                percent(cost.total_ns, selected.whole_ns),
-                calls_mark(selected, function) + count(calls),
+                percent(cost.total_ns, view.whole_ns),
+                calls_mark(view, function) + count(calls),
                 *map(seconds, across or ()),
-                selected.names[function],
-                selected.functions[function].module,
+                view.names[function],
+                view.functions[function].module,
             ]
         )
         entries.append(
-            function_data(selected.functions[function])
+            function_data(view.functions[function])
             | {
                 "calls": calls,
                 "self_seconds": cost.self_ns / NANOSECONDS,
                 "total_seconds": cost.total_ns / NANOSECONDS,
                 "estimated": bool(mark),
-                "calls_estimated": bool(calls_mark(selected, function)),
+                "calls_estimated": bool(calls_mark(view, function)),
                 "spread": across
                 and dict(zip(_SPREAD_FIELDS, (ns / NANOSECONDS for ns in across), strict=True)),
             }
         )
 
-    remarks = _left_out(len(shown), len(selected.graph.nodes), "function")
+    remarks = _left_out(len(shown), len(view.graph.nodes), "function")
     if times:
         some, everyone = len(times.processes), len(view.processes)
         sample = f"{some:,} of the {everyone:,}" if some < everyone else f"the {everyone:,}"
@@ -82,12 +82,12 @@ _SPREAD_FIELDS = ("min_seconds", "median_seconds", "max_seconds")
 def _self_times(view: View, functions: list[int]) -> SelfTimes | None:
     if len(view.processes) < 2:
         return None
-    times = self_times(view.selected.functions, functions, view.members(MOST_IN_SPREAD))
+    times = self_times(view, functions, MOST_IN_SPREAD)
     return times if len(times.processes) > 1 else None
 
 
 def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answer:
-    selected, groups = view.selected, grouped(view, by, sort)
+    groups = grouped(view, by, sort)
     shown = groups[: limit or None]
     notes = notes_for(view, marked=any(group.estimated_calls for group in shown))
     remarks = _left_out(len(shown), len(groups), "group")
@@ -97,8 +97,8 @@ def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answ
     rows = [
         [
             seconds(group.self_ns),
-            percent(group.self_ns, selected.whole_ns),
-            "~" * group.estimated_calls + count(calls_data(selected, group.calls)),
+            percent(group.self_ns, view.whole_ns),
+            "~" * group.estimated_calls + count(calls_data(view, group.calls)),
             group.name,
         ]
         for group in shown
@@ -106,7 +106,7 @@ def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answ
     entries = [
         {
             "name": group.name,
-            "calls": calls_data(selected, group.calls),
+            "calls": calls_data(view, group.calls),
             "calls_estimated": group.estimated_calls,
             "self_seconds": group.self_ns / NANOSECONDS,
         }
@@ -138,10 +138,10 @@ class Group:
     estimated_calls: bool
 
 
-def ranked(selected: Selected, sort: str = "self") -> list[int]:
+def ranked(view: View, sort: str = "self") -> list[int]:
     """Ties go to the other times, and then to the name."""
     first, second = {"self": (2, 3), "total": (3, 2), "calls": (0, 2)}[sort]
-    nodes, functions = selected.graph.nodes, selected.functions
+    nodes, functions = view.graph.nodes, view.functions
     return sorted(nodes, key=lambda f: (-nodes[f][first], -nodes[f][second], functions[f]))
 
 
@@ -149,34 +149,33 @@ def grouped(view: View, by: str, sort: str = "self") -> list[Group]:
     calls: dict[str, float] = defaultdict(float)
     self_ns: dict[str, float] = defaultdict(float)
     estimated = set()
-    for process, selected in _selections(view, by):
-        for piece in selected.pieces:
-            for function, cost in piece.graph.nodes.items():
-                name = process or _group_name(by, piece, selected.functions[function])
+    for process, one in _selections(view, by):
+        for part in one.parts:
+            for function, cost in part.calls.graph.nodes.items():
+                name = process or _group_name(by, part.labels, one.functions[function])
                 calls[name] += cost.calls
                 self_ns[name] += cost.self_ns
-                if selected.counted and function in piece.graph.estimated_calls:
+                if one.counted and function in part.calls.graph.estimated_calls:
                     estimated.add(name)
     groups = [Group(name, calls[name], self_ns[name], name in estimated) for name in sorted(calls)]
     return sorted(groups, key=lambda group: -(group.calls if sort == "calls" else group.self_ns))
 
 
-def _selections(view: View, by: str) -> Iterator[tuple[str, Selected]]:
+def _selections(view: View, by: str) -> Iterator[tuple[str, View]]:
     if by != "process":
-        yield "", view.selected
+        yield "", view
         return
     names = [process.name for process in view.processes]
     repeated = len(set(names)) < len(names)
-    for member in view.members():
-        if member.selected:
-            name, key = member.process.name, member.process.key
-            yield f"{name} ({key})" if repeated else name, member.selected
+    for one in process_views(view):
+        name, key = one.processes[0].name, one.processes[0].key
+        yield f"{name} ({key})" if repeated else name, one
 
 
-def _group_name(by: str, piece: Piece, function: Function) -> str:
+def _group_name(by: str, labels: Labels, function: Function) -> str:
     if by == "prefix":
-        return piece.labels.prefix or OUTSIDE_TASKS
+        return labels["prefix"] or OUTSIDE_TASKS
     if by == "thread":
-        return piece.labels.thread or UNKNOWN_THREAD
+        return labels["thread"] or UNKNOWN_THREAD
     is_whole = by == "module" or function.module.startswith("<")
     return function.module if is_whole else function.module.partition(".")[0]

@@ -5,7 +5,7 @@ from typing import Any
 
 from procprof.answers.notes import Notes
 from procprof.answers.table import Table
-from procprof.profile.model import NANOSECONDS
+from procprof.profile.measures import NANOSECONDS
 from procprof.store.manifest import Process
 from procprof.store.source import Source
 from procprof.telemetry.model import Totals, Usage

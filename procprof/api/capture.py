@@ -9,28 +9,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from procprof.answers.graph import Limits
+from procprof.answers.call_tree import MOST_DEPTH
+from procprof.answers.graph import Limits, limits_from
 from procprof.answers.notes import missing_data
 from procprof.answers.top import GROUPINGS, SORTS
-from procprof.api.arguments import (
-    MOST_DEPTH,
-    limits_from,
-    require_choice,
-    require_range,
-    selection_from,
-)
 from procprof.api.results import Result
 from procprof.errors import CheckFailedError, ProcprofError
-from procprof.query.selection import Selection, Selectors
-from procprof.query.views import View, views
+from procprof.query.scope import views
+from procprof.query.selection import Selection, selection_from
+from procprof.query.view import View
+from procprof.spelling import require_choice, require_range
 from procprof.store import layout
 from procprof.store.finder import newest_capture, open_source
 from procprof.store.source import Source
 from procprof.telemetry import records
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     from procprof.api.diffing import Diff
     from procprof.bundle.folder import Bundle
     from procprof.render.pictures.picture import Picture
@@ -95,7 +89,7 @@ class Capture:
         """Dask's fine performance metrics over the window, by worker. Empty without telemetry."""
         return list(records.metric_records(self.source.manifest, self._sound_telemetry))
 
-    def _views(self, selectors: Selectors, having: str | None = None) -> Iterator[View]:
+    def _views(self, selectors: dict[str, Any], having: str | None = None) -> Iterator[View]:
         return views(self.source, selection_from(selectors), having)
 
     def require_complete(self) -> None:
@@ -107,7 +101,7 @@ class Capture:
         if gaps:
             raise CheckFailedError(f"{gaps[0]} Leave out --strict to read what there is.")
 
-    def info(self, **selectors: Unpack[Selectors]) -> Result:
+    def info(self, **selectors: Any) -> Result:
         """Processes, versions, totals and warnings."""
         from procprof.answers.info import source_info
 
@@ -130,7 +124,7 @@ class Capture:
         sort: str = "self",
         limit: int = 20,
         by: str | None = None,
-        **selectors: Unpack[Selectors],
+        **selectors: Any,
     ) -> Result:
         """Functions by `self`, `total` or `calls`. A limit of 0 lists all.
 
@@ -155,7 +149,7 @@ class Capture:
         max_nodes: int = Limits.max_nodes,
         node_threshold: float | str = Limits.node_threshold,
         edge_threshold: float | str = Limits.edge_threshold,
-        **selectors: Unpack[Selectors],
+        **selectors: Any,
     ) -> Picture:
         """The call graph of the first role that has a match. Thresholds are percentages."""
         limits = limits_from(max_nodes, node_threshold, edge_threshold)
@@ -168,7 +162,7 @@ class Capture:
         max_nodes: int = Limits.max_nodes,
         node_threshold: float | str = Limits.node_threshold,
         edge_threshold: float | str = Limits.edge_threshold,
-        **selectors: Unpack[Selectors],
+        **selectors: Any,
     ) -> list[Path]:
         """Draw each role that has a match, as SVG and PNG, and return the paths.
 
@@ -184,7 +178,7 @@ class Capture:
         max_nodes: int,
         node_threshold: float | str,
         edge_threshold: float | str,
-        **selectors: Unpack[Selectors],
+        **selectors: Any,
     ) -> tuple[list[Path], list[str]]:
         """`save_graphs` and the pictures' warnings, for procprof's own use."""
         limits = limits_from(max_nodes, node_threshold, edge_threshold)
@@ -202,7 +196,7 @@ class Capture:
         callees: bool = False,
         depth: int = 3,
         limit: int = 10,
-        **selectors: Unpack[Selectors],
+        **selectors: Any,
     ) -> Result:
         """Who calls a function, and who calls those, to this depth; or else what it calls."""
         from procprof.answers.callers import call_trees
@@ -212,7 +206,7 @@ class Capture:
         found = self._views(selectors, pattern)
         return Result(call_trees(view, pattern, callees, depth, limit) for view in found)
 
-    def hotspots(self, *, limit: int = 8, **selectors: Unpack[Selectors]) -> Result:
+    def hotspots(self, *, limit: int = 8, **selectors: Any) -> Result:
         """Ranked findings with their evidence, and the time by topic."""
         from procprof.answers.hotspots.listing import hotspot_list
 
@@ -228,7 +222,7 @@ class Capture:
         per: str | None = None,
         sort: str = "self",
         limit: int = 20,
-        **selectors: Unpack[Selectors],
+        **selectors: Any,
     ) -> Diff:
         """What changed from this capture to `after`, in all or `per` task or second.
 
@@ -251,7 +245,7 @@ class Capture:
         *,
         format: str | None = None,
         table: str | None = None,
-        **selectors: Unpack[Selectors],
+        **selectors: Any,
     ) -> Path:
         """Write the first role that has a match as `pstats`, `speedscope`, `folded` or `csv`.
 
@@ -264,7 +258,7 @@ class Capture:
         selection = selection_from(selectors)
         return export(self.source, self._paths, Path(path), format, selection, table).path
 
-    def report(self, **selectors: Unpack[Selectors]) -> Report:
+    def report(self, **selectors: Any) -> Report:
         """One offline HTML page, to `save`. The selectors narrow its hotspots and profiles."""
         from procprof.api.reporting import report
 
@@ -277,7 +271,7 @@ class Capture:
         baseline: Run | None = None,
         per: str | None = None,
         redact: bool = True,
-        **selectors: Unpack[Selectors],
+        **selectors: Any,
     ) -> Bundle:
         """Write `issue.md`, PNGs and one zip into a new directory. Each `focus` gets a close-up."""
         from procprof.answers.comparison import PER
@@ -303,7 +297,7 @@ def _sources(runs: Run | Sequence[Run]) -> list[Source]:
 
 
 def _has_tasks(view: View) -> bool:
-    return any(piece.labels.prefix for piece in view.selected.pieces)
+    return any(part.labels["prefix"] for part in view.parts)
 
 
 def _picture(view: View, limits: Limits, callers_of: str | None) -> Picture:

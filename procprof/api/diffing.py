@@ -5,12 +5,12 @@ from itertools import chain
 
 from procprof.answers.comparison import Comparison
 from procprof.answers.diff import diff_table, whole_change
-from procprof.answers.graph import Limits
-from procprof.api.arguments import limits_from, percent_from
+from procprof.answers.graph import Limits, limits_from
 from procprof.api.results import Result
 from procprof.errors import CheckFailedError, ProcprofError
 from procprof.render.pictures.diff_graph import draw_diff
 from procprof.render.pictures.picture import Picture
+from procprof.spelling import percent_from
 
 
 class Diff(Result):

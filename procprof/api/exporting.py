@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from procprof.answers.notes import notes_for
-from procprof.api.arguments import require_choice
 from procprof.api.telemetry_export import TABLES, telemetry_bytes, telemetry_warnings
 from procprof.errors import ProcprofError
+from procprof.query.scope import views
 from procprof.query.selection import Selection
-from procprof.query.views import View, views
+from procprof.query.view import View
 from procprof.render.exports import ESTIMATED_STACKS, PROFILE_FORMATS
 from procprof.render.pictures.picture import write_file
+from procprof.spelling import require_choice
 from procprof.store import layout
 from procprof.store import telemetry_pages as telemetry
 from procprof.store.manifest import ROLES
@@ -74,11 +75,10 @@ def _format_of(path: Path) -> str:
 
 
 def _limits(view: View, format: str) -> list[str]:
-    selected = view.selected
-    if format in ("speedscope", "folded") and not all(piece.stacks for piece in selected.pieces):
+    if format in ("speedscope", "folded") and not view.exact:
         return [f"This profile has no whole stacks, so the file has {ESTIMATED_STACKS}."]
-    found = ["Some figures are estimates."] * selected.estimated
-    if format == "pstats" and not selected.counted:
+    found = ["Some figures are estimates."] * view.estimated
+    if format == "pstats" and not view.counted:
         found.append("Calls are unknown, so the counts in this file are not calls.")
     return found
 

@@ -12,12 +12,12 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from procprof.api.arguments import require_choice, seconds_from
 from procprof.api.capture import Capture
 from procprof.errors import ProcprofError
 from procprof.record.options import DEFAULT_CHECKPOINT, DEFAULT_ROLES, RECORDABLE_ROLES, Options
 from procprof.record.program import ProgramCapture
 from procprof.record.session import Session
+from procprof.spelling import require_choice, seconds_from
 from procprof.store.manifest import ENGINES
 from procprof.store.source import Source
 

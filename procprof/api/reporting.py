@@ -3,8 +3,8 @@
 from procprof.answers.notes import Notes, mishaps
 from procprof.answers.timeline.panels import timeline
 from procprof.answers.usage import shared_processes
+from procprof.query.scope import views
 from procprof.query.selection import Selection
-from procprof.query.views import views
 from procprof.render.report.page import Report, make_report
 from procprof.render.report.summary import subtitle
 from procprof.store.source import Source

@@ -6,8 +6,8 @@ from fnmatch import fnmatchcase
 
 from procprof.answers.notes import missing_data
 from procprof.errors import ProcprofError
+from procprof.query.scope import views
 from procprof.query.selection import Selection
-from procprof.query.views import views
 from procprof.render.exports import csv_bytes
 from procprof.render.perfetto import perfetto_bytes
 from procprof.store.source import Source

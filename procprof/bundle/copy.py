@@ -11,10 +11,10 @@ from procprof.bundle.redaction.text import words_of
 from procprof.errors import DamagedFileError
 from procprof.formats.packed_json import pack
 from procprof.profile.model import Profile
+from procprof.profile.stored import profile_to_json
 from procprof.store import layout
 from procprof.store import telemetry_pages as stored
 from procprof.store.manifest import Manifest, Process, manifest_to_bytes
-from procprof.store.profile_json import profile_to_json
 from procprof.store.reader import CACHED_PROCESSES
 from procprof.store.source import RoleProfile, Source
 from procprof.store.telemetry_reader import open_telemetry

@@ -19,8 +19,9 @@ from procprof.bundle.issue import FINDINGS, ROWS, Issue, Role, Run, caveats, iss
 from procprof.bundle.pictures import close_ups, images
 from procprof.bundle.redaction.settings import harmless_settings
 from procprof.errors import ProcprofError
+from procprof.query.scope import views
 from procprof.query.selection import REPRESENTATIVE, Selection
-from procprof.query.views import View, views
+from procprof.query.view import View
 from procprof.render.pictures.call_graph import draw_call_graph
 from procprof.render.pictures.diff_graph import draw_diff
 from procprof.render.pictures.drawing import Drawing

@@ -10,8 +10,8 @@ from procprof.answers.notes import Notes, mishaps, notes_for, shared_loops
 from procprof.answers.table import Table
 from procprof.answers.usage import size
 from procprof.bundle.redaction.settings import WITHHELD
-from procprof.profile.model import NANOSECONDS
-from procprof.query.views import View
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.view import View
 from procprof.render import markdown as md
 from procprof.render.pictures.drawing import Drawing
 from procprof.render.pictures.mermaid import mermaid_source

@@ -10,8 +10,9 @@ from procprof.answers.graph import Limits
 from procprof.api.reporting import timeline_png
 from procprof.bundle.issue import Figure
 from procprof.errors import ProcprofError
+from procprof.query.scope import views
 from procprof.query.selection import REPRESENTATIVE, Selection
-from procprof.query.views import View, views
+from procprof.query.view import View
 from procprof.render.pictures.call_graph import draw_call_graph
 from procprof.render.pictures.diff_graph import draw_diff
 from procprof.render.pictures.drawing import Drawing

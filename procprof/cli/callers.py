@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from procprof.api.arguments import MOST_DEPTH
+from procprof.answers.call_tree import MOST_DEPTH
 from procprof.cli import reading
 
 

@@ -1,13 +1,12 @@
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import click
 
-from procprof.api.arguments import selection_from
 from procprof.api.exporting import CSV_TABLES, FORMATS, export
 from procprof.cli import reading
 from procprof.cli.values import Choice
-from procprof.query.selection import Selectors
+from procprof.query.selection import selection_from
 
 
 @click.command(
@@ -34,7 +33,7 @@ def command(
 ) -> None:
     """Write a profile or telemetry in another format, after the selectors."""
     source = reading.opened(sources, strict).source
-    selection = selection_from(cast(Selectors, selectors))
+    selection = selection_from(selectors)
     exported = export(source, [Path(path) for path in sources], output, format, selection, table)
     reading.print_paths([exported.path])
     for remark in exported.remarks:

@@ -4,20 +4,19 @@ import gc
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import click
 
-from procprof.answers.graph import Limits
-from procprof.api.arguments import MOST_NODES
+from procprof.answers.graph import MOST_NODES, Limits
 from procprof.api.capture import Capture, load
 from procprof.api.results import Result
 from procprof.cli.decorators import together
 from procprof.cli.values import Choice, Percent
-from procprof.profile.model import THREAD_KINDS
 from procprof.query.patterns import TOPICS
-from procprof.store.manifest import ROLES
+from procprof.query.selection import SELECTORS, Selector
 from procprof.words import printable
 
 PATTERN_HELP = (
@@ -33,10 +32,6 @@ def examples(*lines: str) -> str:
     return f"{PATTERN_HELP}\n\n\b\nExamples:\n" + "".join(f"  procprof {line}\n" for line in lines)
 
 
-def _pattern_option(name: str, text: str) -> Callable[[Any], Any]:
-    return click.option(name, metavar="PATTERN", multiple=True, help=text)
-
-
 sources_argument = click.argument(
     "sources", nargs=-1, metavar="[SOURCE]...", type=click.Path(readable=False)
 )
@@ -44,21 +39,16 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 strict_option = click.option(
     "--strict", is_flag=True, help="Exit with status 3 if any process or file is missing."
 )
-selector_options = together(
-    click.option("--role", type=Choice(ROLES), help="One role; else each that has a match."),
-    click.option(
-        "--process", metavar="NAME", help="One process; `representative` is the typical worker."
-    ),
-    click.option("--thread", type=Choice(THREAD_KINDS), help="One kind of thread."),
-    click.option("--prefix", metavar="TASK_PREFIX", help="One kind of task."),
-    _pattern_option("--focus", "Only what runs under it, rescaled to it."),
-    _pattern_option("--ignore", "Drop what runs under it."),
-    _pattern_option("--hide", "Drop the frame, but keep its callees."),
-    click.option("--idle", is_flag=True, help="Count idle waits and imports too."),
-    click.option("--imports", is_flag=True, help="Count the imports of `run` and `exec` too."),
-    click.option("--clock", type=Choice(["wall", "cpu"]), help="Where the engine records both."),
-    strict_option,
-)
+
+
+def _selector_option(name: str, selector: Selector) -> Callable[[Any], Any]:
+    kind: dict[str, Any] = {"multiple": selector.default == (), "metavar": selector.metavar}
+    kind |= {"type": Choice(selector.choices)} if selector.choices else {}
+    kind = {"is_flag": True} if selector.default is False else kind
+    return click.option(f"--{name}", help=selector.help, **kind)
+
+
+selector_options = together(*starmap(_selector_option, SELECTORS.items()), strict_option)
 picture_options = together(
     click.option(
         "--max-nodes",

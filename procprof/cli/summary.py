@@ -9,8 +9,8 @@ from procprof.answers.table import table_text
 from procprof.api.capture import Capture
 from procprof.cli.reading import print_text, warn
 from procprof.errors import ProcprofError
+from procprof.query.scope import views
 from procprof.query.selection import Selection
-from procprof.query.views import views
 from procprof.store.finder import newest_capture
 from procprof.words import command_line, printable
 

@@ -4,18 +4,17 @@ import sys
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import click
 
 from procprof.answers.notes import notes_for
-from procprof.api.arguments import selection_from
 from procprof.api.capture import default_path
 from procprof.api.exporting import refuse_to_overwrite
 from procprof.cli import reading
 from procprof.cli.values import Choice
-from procprof.query.selection import Selectors
-from procprof.query.views import views
+from procprof.query.scope import views
+from procprof.query.selection import selection_from
 from procprof.render import viewers
 from procprof.render.pictures.picture import write_file
 
@@ -69,7 +68,7 @@ def command(
         raise click.UsageError("-o takes a .html file for pyinstrument, or a .svg for gprof2dot")
     viewers.require_viewer(viewer)
     source = reading.opened(sources, strict).source
-    view = next(views(source, selection_from(cast(Selectors, selectors))))
+    view = next(views(source, selection_from(selectors)))
     notes = notes_for(view)
     reading.say(f"Showing {notes.title}. {notes.remarks[0]}")
     reading.warn(notes.warnings)

@@ -14,18 +14,10 @@ from procprof.formats.cycles import cycle_of
 from procprof.formats.module_names import module_of
 from procprof.formats.pstats_writer import PLACEHOLDER
 from procprof.formats.safe_marshal import load_marshalled
-from procprof.profile.functions import split_builtin
-from procprof.profile.model import (
-    BUILTIN_FILE,
-    NANOSECONDS,
-    Costs,
-    Counts,
-    Function,
-    Labels,
-    Pairs,
-    Part,
-    Profile,
-)
+from procprof.profile.functions import BUILTIN_FILE, Function, split_builtin
+from procprof.profile.measures import NANOSECONDS, Columns
+from procprof.profile.model import Counts, Labels, Part, Profile
+from procprof.profile.pairs import COSTS, Pairs
 
 Key = tuple[str, int, str]
 Figures = tuple[float, float, float, float]
@@ -56,7 +48,7 @@ def profile_from_pstats(data: bytes, role: str = "process") -> Profile:
 
 
 def with_role(profile: Profile, role: str) -> Profile:
-    parts = [Part(part.labels._replace(role=role), part.calls) for part in profile.parts]
+    parts = [Part(part.labels.but(role=role), part.calls) for part in profile.parts]
     return replace(profile, parts=parts)
 
 
@@ -95,7 +87,7 @@ def _profile(table: dict[Key, Any], sampled: bool, role: str) -> Profile:
     return Profile(
         engine={"calls": "cprofile", "samples": "sample", "unknown": "pyinstrument"}[counts],
         functions=functions,
-        parts=[Part(Labels(role), pairs)],
+        parts=[Part(Labels(role=role), pairs)],
         counts=counts,
         qualified=any(f.file != BUILTIN_FILE and _QUALIFIED.match(f.name) for f in functions),
     )
@@ -178,11 +170,11 @@ def _plus(known: Figures, more: Figures) -> Figures:
     return a, b, c, d
 
 
-def _costs(rows: Iterable[Figures]) -> Costs:
+def _costs(rows: Iterable[Figures]) -> Columns:
     columns: Sequence[Sequence[float]] = list(zip(*rows, strict=True)) or [()] * 4
-    return Costs(
-        *(
-            array("Q", [0 if figure < 0 else round(figure * unit) for figure in array("d", column)])
-            for column, unit in zip(columns, (1, 1, NANOSECONDS, NANOSECONDS), strict=True)
+    return {
+        name: array(
+            "Q", [0 if figure < 0 else round(figure * unit) for figure in array("d", column)]
         )
-    )
+        for name, column, unit in zip(COSTS, columns, (1, 1, NANOSECONDS, NANOSECONDS), strict=True)
+    }

@@ -4,8 +4,10 @@ import marshal
 from collections.abc import Sequence
 from typing import Any
 
-from procprof.profile.model import NANOSECONDS, Function, Pairs, Profile
-from procprof.profile.stacks import pairs_from_stacks
+from procprof.profile.functions import Function
+from procprof.profile.measures import NANOSECONDS, Columns
+from procprof.profile.model import Profile
+from procprof.profile.pairs import COSTS
 
 Key = tuple[str, int, str]
 
@@ -16,13 +18,12 @@ MARSHAL_VERSION = 2
 
 
 def pstats_bytes(profile: Profile) -> bytes:
-    """All the parts of a profile as one table, on its default clock."""
+    """All the parts of a profile as one table, in wall time."""
     keys = _distinct_keys(profile.functions)
     totals: dict[int, list[int]] = {}
     edges: dict[tuple[int, int], list[int]] = {}
     for part in profile.parts:
-        calls = part.calls
-        pairs = calls if isinstance(calls, Pairs) else pairs_from_stacks(calls, profile.clocks[0])
+        pairs = part.calls.pairs()
         _add_rows(totals, pairs.function, pairs.costs)
         _add_rows(edges, list(zip(pairs.caller, pairs.callee, strict=True)), pairs.edge_costs)
 
@@ -50,10 +51,8 @@ def pstats_bytes(profile: Profile) -> bytes:
     return marshal.dumps(table or {PLACEHOLDER: (0, 0, 0.0, 0.0, {})}, MARSHAL_VERSION)
 
 
-def _add_rows(
-    sums: dict[Any, list[int]], keys: Sequence[Any], costs: Sequence[Sequence[int]]
-) -> None:
-    for key, *row in zip(keys, *costs, strict=True):
+def _add_rows(sums: dict[Any, list[int]], keys: Sequence[Any], costs: Columns) -> None:
+    for key, *row in zip(keys, *map(costs.__getitem__, COSTS), strict=True):
         known = sums.setdefault(key, row)
         if known is not row:
             known[:] = map(int.__add__, known, row)

@@ -11,16 +11,10 @@ from procprof.errors import DamagedFileError
 from procprof.formats.module_names import module_of
 from procprof.formats.packed_json import MALFORMED_JSON
 from procprof.formats.stack_files import Paths
-from procprof.profile.model import (
-    BUILTIN_FILE,
-    NANOSECONDS,
-    NO_PARENT,
-    Function,
-    Labels,
-    Part,
-    Profile,
-    Stacks,
-)
+from procprof.profile.functions import BUILTIN_FILE, Function
+from procprof.profile.measures import NANOSECONDS, columns_of
+from procprof.profile.model import Labels, Part, Profile
+from procprof.profile.stacks import NO_PARENT, Stacks
 
 MAX_SECONDS = 1e9
 _START = re.compile(rb'\s*\{\s*"(frame_records"\s*:|start_time"\s*:[^{]*"sample_count")')
@@ -68,19 +62,15 @@ def _profile(records: Any) -> Profile:
         counts[row] += 1
         times_ns[row] += max(0, round(seconds * NANOSECONDS))
 
-    every_row, zeros = range(len(rows)), [0] * len(rows)
+    parent, function = columns_of(("parent", "function"), rows).values()
+    measures = {"count": counts, "wall": times_ns}
     stacks = Stacks(
-        parent=[parent for parent, _ in rows],
-        function=[function for _, function in rows],
-        count=[counts[row] for row in every_row],
-        resumes=zeros,
-        wall_ns=[times_ns[row] for row in every_row],
-        cpu_ns=zeros,
+        parent, function, {n: [own[r] for r in rows.values()] for n, own in measures.items()}
     )
     return Profile(
         engine="pyinstrument",
         functions=[_function(identifier, classes[identifier]) for identifier in places],
-        parts=[Part(Labels("process"), stacks)],
+        parts=[Part(Labels(role="process"), stacks)],
         counts="samples",
         facts={"samples_taken": len(records)},
     )

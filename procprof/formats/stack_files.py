@@ -4,7 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
-from procprof.profile.model import NANOSECONDS, Function
+from procprof.profile.functions import Function
+from procprof.profile.measures import NANOSECONDS
 from procprof.version import VERSION
 
 Paths = Iterable[tuple[Sequence[int], int]]

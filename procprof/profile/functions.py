@@ -1,14 +1,23 @@
-"""What a function is called in tables, pictures and patterns."""
+"""A function: what it is called, and how it is recognised across processes and runs."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
-from procprof.profile.model import BUILTIN_FILE, Function
-
+BUILTIN_FILE = "~"
 _METHOD = re.compile(r"<method '([^']+)' of '([^']+)' objects>")
 _FUNCTION = re.compile(r"<(?:built-in (?:method|function) |function )?([\w.]+)(?: .*)?>")
+
+
+class Function(NamedTuple):
+    """A builtin has the file `~`, line 0, and the name that cProfile gives it."""
+
+    module: str
+    name: str
+    file: str
+    line: int
 
 
 def short_name(function: Function) -> str:

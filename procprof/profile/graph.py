@@ -1,12 +1,8 @@
 """Functions and calls with their costs: what is left of a profile after the selectors."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
-
-from procprof.profile.model import Pairs
 
 ROOT = -1
 ROUNDING_NS = 2
@@ -80,40 +76,6 @@ class CallGraph:
 
 
 Edges = Mapping[int, Mapping[int, Cost]]
-
-_cost: Callable[[Iterable[float]], Cost] = partial(tuple.__new__, Cost)
-
-
-def graph_from_pairs(pairs: Pairs, counted: bool) -> CallGraph:
-    """What a function's callers do not account for becomes a call from ROOT."""
-    nodes = dict(zip(pairs.function, map(_cost, zip(*pairs.costs, strict=True)), strict=True))
-    callers: dict[int, dict[int, Cost]] = {function: {} for function in nodes}
-    unfinished: dict[int, float] = defaultdict(float)
-    costs = map(_cost, zip(*pairs.edge_costs, strict=True))
-    for caller, callee, cost in zip(pairs.caller, pairs.callee, costs, strict=True):
-        if callee in nodes:
-            callers[callee][caller] = cost
-            if caller not in nodes:
-                unfinished[caller] += cost.total_ns
-    for function, total_ns in unfinished.items():
-        nodes[function], callers[function] = Cost(total_ns=total_ns), {}
-
-    for function, edges in callers.items():
-        cost = nodes[function]
-        calls, _, self_ns, total_ns = cost
-        for edge in edges.values():
-            calls -= edge[0]
-            self_ns -= edge[2]
-            total_ns -= edge[3]
-        if not edges:
-            edges[ROOT] = cost
-        elif calls > 0 if counted else total_ns > cost.total_ns / 1000:
-            calls, self_ns = max(calls, 0), max(self_ns, 0)
-            if total_ns < self_ns or 0 < cost.primitive_calls <= calls:
-                # Under recursion the edges overlap, and their sum says nothing.
-                total_ns = cost.total_ns * min(calls / (cost.primitive_calls or 1), 1)
-            edges[ROOT] = Cost(calls, calls, self_ns, max(total_ns, self_ns))
-    return CallGraph(nodes, callers)
 
 
 def add_graphs(graphs: Sequence[CallGraph]) -> CallGraph:

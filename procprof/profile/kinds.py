@@ -1,9 +1,9 @@
 """Functions that are treated alike: waits, the import system, and the event loop's plumbing."""
 
 from collections.abc import Mapping, Sequence, Set
+from typing import NamedTuple
 
-from procprof.profile.functions import bare_name, short_name
-from procprof.profile.model import BUILTIN_FILE, Function
+from procprof.profile.functions import BUILTIN_FILE, Function, bare_name, short_name
 
 _WAITING_BUILTINS = frozenset(
     """epoll.poll poll.poll devpoll.poll kqueue.control select.select select poll control
@@ -35,11 +35,11 @@ _PIPE_READERS = {
     ("multiprocessing.connection", "_recv"),
     ("multiprocessing.resource_tracker", "main"),
 }
-LOOP_TURNS = {"asyncio.base_events": {"_run_once"}}
-LOOP_WAITS = {"selectors": {"select"}, "asyncio.windows_events": {"select"}}
-CALLBACKS = {"asyncio.events": {"_run"}}
+_LOOP_TURNS = {"asyncio.base_events": {"_run_once"}}
+_LOOP_WAITS = {"selectors": {"select"}, "asyncio.windows_events": {"select"}}
+_CALLBACKS = {"asyncio.events": {"_run"}}
 # uvloop is compiled, so its wait is the self time of whichever function started it.
-LOOP_RUNNERS = {
+_LOOP_RUNNERS = {
     "asyncio.runners": {"run"},
     "uvloop": {"run"},
     "uvloop.loop": {"run_forever", "run_until_complete"},
@@ -75,11 +75,30 @@ def waits(functions: Sequence[Function]) -> frozenset[int]:
     )
 
 
-def waiting_callers(functions: Sequence[Function]) -> frozenset[int]:
-    return named(functions, _WAITING_FUNCTIONS)
+class Waits(NamedTuple):
+    """Where a thread can wait: in all of `calls`, and in the self time of the last two."""
+
+    loop_turns: Set[int]
+    selects: Set[int]
+    callbacks: Set[int]
+    calls: Set[int]
+    callers: Set[int]
+    loop_runners: Set[int]
+
+    @classmethod
+    def among(cls, functions: Sequence[Function], counted: bool) -> "Waits":
+        sees_builtins = counted and any(function.file == BUILTIN_FILE for function in functions)
+        return cls(
+            _named(functions, _LOOP_TURNS),
+            _named(functions, _LOOP_WAITS),
+            _named(functions, _CALLBACKS),
+            waits(functions),
+            frozenset() if sees_builtins else _named(functions, _WAITING_FUNCTIONS),
+            _named(functions, _LOOP_RUNNERS),
+        )
 
 
-def named(functions: Sequence[Function], names: Mapping[str, Set[str]]) -> frozenset[int]:
+def _named(functions: Sequence[Function], names: Mapping[str, Set[str]]) -> frozenset[int]:
     """`names` are without their classes, by module."""
     return frozenset(
         place

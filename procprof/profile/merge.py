@@ -6,17 +6,10 @@ from typing import Any
 
 from procprof.errors import ProcprofError
 from procprof.profile.functions import FunctionIndex
-from procprof.profile.model import (
-    NO_PARENT,
-    Clock,
-    Column,
-    Costs,
-    Labels,
-    Pairs,
-    Part,
-    Profile,
-    Stacks,
-)
+from procprof.profile.measures import Columns
+from procprof.profile.model import LOCAL_LABELS, Labels, Part, Profile
+from procprof.profile.pairs import Pairs
+from procprof.profile.stacks import NO_PARENT, Stacks
 
 
 def merge(profiles: Iterable[Profile], role: str | None = None) -> Profile:
@@ -35,27 +28,30 @@ class Merger:
         self._pairs: dict[Labels, tuple[_Sums, _Sums]] = {}
         self._stacks: dict[Labels, _Sums] = {}
         self._engines: dict[str, None] = {}
-        self._clocks: tuple[Clock, ...] = ()
+        self._clocks: tuple[str, ...] = ()
         self._counts: set[Any] = set()
         self._qualified = True
         self._facts: Counter[str] = Counter()
 
     def add(self, profile: Profile) -> None:
-        parts = [part for part in profile.parts if self._role in (None, part.labels.role)]
+        parts = [part for part in profile.parts if self._role in (None, part.labels["role"])]
         if not parts:
             return
         self._note_kind(profile)
         place = self._index.place(profile.functions).__getitem__
         for part in parts:
-            labels, calls = part.labels._replace(thread_name=""), part.calls
+            labels, calls = part.labels.but(**dict.fromkeys(LOCAL_LABELS, "")), part.calls
             if isinstance(calls, Pairs):
                 totals, edges = self._pairs.setdefault(labels, (_Sums(), _Sums()))
-                totals.add(map(place, calls.function), calls.costs)
+                totals.add([totals[place(function)] for function in calls.function], calls.costs)
                 ends = zip(map(place, calls.caller), map(place, calls.callee), strict=True)
-                edges.add(ends, calls.edge_costs)
+                edges.add(list(map(edges.__getitem__, ends)), calls.edge_costs)
             else:
                 paths = self._stacks.setdefault(labels, _Sums())
-                paths.add_paths(map(place, calls.function), calls)
+                rows: list[int] = []
+                for parent, function in zip(calls.parent, map(place, calls.function), strict=True):
+                    rows.append(paths[NO_PARENT if parent == NO_PARENT else rows[parent], function])
+                paths.add(rows, calls.measures)
 
     def _note_kind(self, profile: Profile) -> None:
         shared = tuple(clock for clock in self._clocks or profile.clocks if clock in profile.clocks)
@@ -72,12 +68,12 @@ class Merger:
 
     def result(self) -> Profile:
         """The engine of a mixed merge is the engines' names joined by `+`."""
-        parts = [
-            Part(labels, Pairs(list(totals), Costs(*totals.columns), *edges.ends(), edges.costs()))
+        parts: list[Part[Pairs | Stacks]] = [
+            Part(labels, Pairs(list(totals), totals.columns, *edges.ends(), edges.columns))
             for labels, (totals, edges) in self._pairs.items()
         ]
         parts += [
-            Part(labels, Stacks(*paths.ends(), *paths.columns))
+            Part(labels, Stacks(*paths.ends(), paths.columns))
             for labels, paths in self._stacks.items()
         ]
         return Profile(
@@ -92,36 +88,21 @@ class Merger:
 
 
 class _Sums(dict[Any, int]):
-    """Four columns of sums, and the row that each key has in them."""
+    """Columns of sums, and the row that each key has in them."""
 
     def __init__(self) -> None:
-        self.columns: tuple[list[int], ...] = ([], [], [], [])
+        self.columns: dict[str, list[int]] = {}
 
     def __missing__(self, key: Any) -> int:
         row = self[key] = len(self)
-        for column in self.columns:
-            column.append(0)
         return row
 
-    def add(self, keys: Iterable[Any], columns: Sequence[Column]) -> None:
-        self._add_to_rows(map(self.__getitem__, keys), columns)
-
-    def add_paths(self, functions: Iterable[int], stacks: Stacks) -> None:
-        rows: list[int] = []
-        for parent, function in zip(stacks.parent, functions, strict=True):
-            rows.append(self[NO_PARENT if parent == NO_PARENT else rows[parent], function])
-        self._add_to_rows(rows, (stacks.count, stacks.resumes, stacks.wall_ns, stacks.cpu_ns))
-
-    def _add_to_rows(self, rows: Iterable[int], columns: Sequence[Column]) -> None:
-        first, second, third, fourth = self.columns
-        for row, a, b, c, d in zip(rows, *columns, strict=True):
-            first[row] += a
-            second[row] += b
-            third[row] += c
-            fourth[row] += d
+    def add(self, rows: Sequence[int], columns: Columns) -> None:
+        for name in self.columns | dict(columns):
+            sums = self.columns.setdefault(name, [])
+            sums += [0] * (len(self) - len(sums))
+            for row, figure in zip(rows, columns.get(name, ()), strict=False):
+                sums[row] += figure
 
     def ends(self) -> tuple[list[int], list[int]]:
         return [start for start, _ in self], [end for _, end in self]
-
-    def costs(self) -> Costs:
-        return Costs(*self.columns)

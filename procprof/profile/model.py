@@ -6,85 +6,45 @@ thousand workers merge quickly. A function is a position in `Profile.functions`.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Generic, Literal, TypeVar
 
-Column = Sequence[int]
-Clock = Literal["wall", "cpu"]
+from procprof.profile.functions import Function
+from procprof.profile.pairs import Pairs
+from procprof.profile.stacks import Stacks
+
 Counts = Literal["calls", "samples", "unknown"]
+T = TypeVar("T")
 
-NANOSECONDS = 1_000_000_000
-NO_PARENT = -1
-BUILTIN_FILE = "~"
-IMPORT = "import"
 THREAD_KINDS = ("loop", "task", "offload", "main", "other")
+IMPORT = "import"
+# These mean nothing beyond one process, and are dropped in a merge.
+LOCAL_LABELS = ("thread_name",)
 
 
-class Function(NamedTuple):
-    """A builtin has the file `~`, line 0, and the name that cProfile gives it."""
+class Labels(dict[str, str]):
+    """Where calls ran. A label that is not given is empty.
 
-    module: str
-    name: str
-    file: str
-    line: int
+    `role`; `thread`, one of THREAD_KINDS; `thread_name`; `prefix`, that of the running task; and
+    `phase`, which is IMPORT where imports were recorded apart.
+    """
 
+    def __init__(self, **labels: str) -> None:
+        super().__init__((name, value) for name, value in labels.items() if value)
 
-class Costs(NamedTuple):
-    """The four figures of pstats. Primitive calls are those that are not recursive."""
+    def __missing__(self, name: str) -> str:
+        return ""
 
-    calls: Column
-    primitive_calls: Column
-    self_ns: Column
-    total_ns: Column
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+    def but(self, **changes: str) -> "Labels":
+        return Labels(**{**self, **changes})
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """Totals per function and per caller-callee pair, as cProfile keeps them.
-
-    A caller that was still running at a checkpoint may have no row of its own.
-    """
-
-    function: Column
-    costs: Costs
-    caller: Column
-    callee: Column
-    edge_costs: Costs
-
-
-@dataclass(frozen=True)
-class Stacks:
-    """Whole call paths as a tree, one row per path. A parent comes before its children.
-
-    Times are self times. `count` holds the calls of the path, or the samples that ended in it:
-    see `Profile.counts`. `resumes` of generators and coroutines are not among the calls.
-    """
-
-    parent: Column
-    function: Column
-    count: Column
-    resumes: Column
-    wall_ns: Column
-    cpu_ns: Column
-
-
-class Labels(NamedTuple):
-    """Where the calls ran. `prefix` is the task prefix, and empty outside a task.
-
-    `thread` is one of THREAD_KINDS, or empty where the file does not say. Merging across
-    processes empties `thread_name`. `phase` is IMPORT where imports were recorded apart.
-    """
-
-    role: str
-    thread: str = ""
-    thread_name: str = ""
-    prefix: str = ""
-    phase: str = ""
-
-
-@dataclass(frozen=True)
-class Part:
+class Part(Generic[T]):
     labels: Labels
-    calls: Pairs | Stacks
+    calls: T
 
 
 @dataclass(frozen=True)
@@ -98,8 +58,8 @@ class Profile:
 
     engine: str
     functions: Sequence[Function]
-    parts: Sequence[Part]
-    clocks: tuple[Clock, ...] = ("wall",)
+    parts: Sequence[Part[Pairs | Stacks]]
+    clocks: tuple[str, ...] = ("wall",)
     counts: Counts = "calls"
     qualified: bool = True
     facts: Mapping[str, float] = field(default_factory=dict)

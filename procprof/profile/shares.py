@@ -26,22 +26,22 @@ Weights = Iterable[tuple[int, float]]
 def focus(graph: CallGraph, chosen: Set[int]) -> CallGraph:
     """Only what runs under the chosen functions."""
     chosen = chosen & graph.nodes.keys()
-    under = _Under(graph, callees_of(graph), chosen)
+    part = _Share(graph, callees_of(graph), chosen)
     nodes = {function: graph.nodes[function] for function in sorted(chosen)}
     callers: dict[int, dict[int, Cost]] = {}
-    for function in (*nodes, *under.below):
+    for function in (*nodes, *part.below):
         edges = callers[function] = {}
         for caller, edge in graph.callers[function].items():
-            if caller in under.time:
-                edges[caller] = under.part_of(edge, caller)
-            if function in chosen and under.time.get(caller, 0) < 1:
-                add_cost(edges, ROOT, under.rest_of(edge, caller))
+            if caller in part.time:
+                edges[caller] = part.part_of(edge, caller)
+            if function in chosen and part.time.get(caller, 0) < 1:
+                add_cost(edges, ROOT, part.rest_of(edge, caller))
         if function not in chosen:
-            nodes[function] = under.part_of_node(function)
-    estimates = under.estimates()
+            nodes[function] = part.part_of_node(function)
+    estimates = part.estimates()
     if len(chosen) == 1:
         _fit_to_total(nodes, graph, estimates, graph.nodes[min(chosen)].total_ns)
-    return graph.reworked(nodes, callers, estimates, under.estimated_calls())
+    return graph.reworked(nodes, callers, estimates, part.estimated_calls())
 
 
 def _fit_to_total(
@@ -66,21 +66,21 @@ def drop(graph: CallGraph, chosen: Set[int], shrink_callers: bool = True) -> Cal
     if not chosen:
         return graph
     callees = callees_of(graph)
-    under = _Under(graph, callees, chosen)
-    gone = {function for function, share in under.time.items() if share == 1}
-    gone &= chosen | {f for f in under.below if under.calls[f] == 1}
+    part = _Share(graph, callees, chosen)
+    gone = {function for function, share in part.time.items() if share == 1}
+    gone &= chosen | {f for f in part.below if part.calls[f] == 1}
     nodes = {function: cost for function, cost in graph.nodes.items() if function not in gone}
     callers = {function: graph.callers[function] for function in nodes}
-    for function in under.below:
+    for function in part.below:
         if function not in gone:
-            nodes[function] = _less(nodes[function], under.part_of_node(function))
+            nodes[function] = _less(nodes[function], part.part_of_node(function))
             callers[function] = {
-                caller: under.rest_of(edge, caller)
+                caller: part.rest_of(edge, caller)
                 for caller, edge in callers[function].items()
                 if caller not in gone
             }
 
-    estimates = set(under.estimates() | graph.estimates)
+    estimates = set(part.estimates() | graph.estimates)
     lost = _shares_lost(graph, callees, chosen) if shrink_callers else {}
     for function, share in lost.items():
         if function not in nodes or share < UNNOTICED:
@@ -95,7 +95,7 @@ def drop(graph: CallGraph, chosen: Set[int], shrink_callers: bool = True) -> Cal
                     left_ns = graph.nodes[caller].total_ns * (1 - lost[caller])
                     if min(doubt_ns, edge.callees_ns) > DOUBTFUL * left_ns:
                         estimates.add(caller)
-    return graph.reworked(nodes, callers, estimates, under.estimated_calls())
+    return graph.reworked(nodes, callers, estimates, part.estimated_calls())
 
 
 def leading_to(graph: CallGraph, chosen: Set[int]) -> CallGraph:
@@ -116,10 +116,10 @@ def leading_to(graph: CallGraph, chosen: Set[int]) -> CallGraph:
     return graph.reworked(nodes, callers, frozenset(above) - chosen)
 
 
-def shares_under(graph: CallGraph, chosen: Set[int]) -> dict[int, float]:
+def under(graph: CallGraph, chosen: Set[int]) -> dict[int, float]:
     """The share of each function's callees' time that runs under the chosen functions."""
     chosen = chosen & graph.nodes.keys()
-    return _Under(graph, callees_of(graph), chosen).time if chosen else {}
+    return _Share(graph, callees_of(graph), chosen).time if chosen else {}
 
 
 def drop_calls(graph: CallGraph, chosen: Set[int], shares: Mapping[int, float]) -> CallGraph:
@@ -190,7 +190,7 @@ def _shares_lost(graph: CallGraph, callees: Edges, chosen: Set[int]) -> dict[int
     return _averages(above, chosen, weights)
 
 
-class _Under:
+class _Share:
     """The share of each function's calls, and of its callees' time, under the chosen functions."""
 
     def __init__(self, graph: CallGraph, callees: Edges, chosen: Set[int]) -> None:

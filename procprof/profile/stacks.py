@@ -1,137 +1,244 @@
-"""Focus, drop and hide on whole stacks, where each is exact."""
+"""Whole call paths, on which every operation is exact."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence, Set
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from procprof.profile.model import NO_PARENT, Clock, Costs, Pairs, Stacks
+from procprof.profile.calls import Flow, Split, Steps
+from procprof.profile.functions import Function
+from procprof.profile.graph import ROOT, CallGraph, Cost, without_nothings
+from procprof.profile.kinds import Waits
+from procprof.profile.measures import MEASURES, Column, Columns
+from procprof.profile.pairs import Pairs
 
-
-def focus(stacks: Stacks, chosen: Set[int]) -> Stacks:
-    return _rebuilt(stacks, under(stacks, chosen))
-
-
-def drop(stacks: Stacks, chosen: Set[int]) -> Stacks:
-    return drop_rows(stacks, [function in chosen for function in stacks.function])
-
-
-def hide(stacks: Stacks, chosen: Set[int]) -> Stacks:
-    """Callers take over self time. A frame with no caller to take it stays, holding that alone."""
-    if chosen.isdisjoint(stacks.function):
-        return stacks
-    return _rebuilt(stacks, [function not in chosen for function in stacks.function], True)
+NO_PARENT = -1
 
 
-def drop_rows(stacks: Stacks, dropped: Sequence[bool]) -> Stacks:
-    """With the rows under them."""
-    if not any(dropped):
-        return stacks
-    kept: list[bool] = []
-    for parent, is_dropped in zip(stacks.parent, dropped, strict=True):
-        kept.append(not is_dropped and (parent == NO_PARENT or kept[parent]))
-    return _rebuilt(stacks, kept)
+@dataclass(frozen=True)
+class Stacks:
+    """A tree with one row for each path, a parent before its children. It is `Calls` too.
 
+    Amounts are the path's own. `count` has its calls if they are `counted`, or else the samples
+    that ended in it. `resumes` of generators and coroutines are not among the calls.
+    """
 
-def leading_to(stacks: Stacks, chosen: Set[int]) -> Stacks:
-    """The paths down to the chosen functions, each ending there with all the time under it."""
-    inside, total_ns = under(stacks, chosen), totals(stacks)
-    ends = [
-        is_inside and (parent == NO_PARENT or not inside[parent])
-        for is_inside, parent in zip(inside, stacks.parent, strict=True)
-    ]
-    kept = list(ends)
-    for row in reversed(range(len(kept))):
-        if kept[row] and stacks.parent[row] != NO_PARENT:
-            kept[stacks.parent[row]] = True
-    wall_ns = [ns * is_end for ns, is_end in zip(total_ns, ends, strict=True)]
-    return _rebuilt(replace(stacks, wall_ns=wall_ns), kept)
+    parent: Column
+    function: Column
+    measures: Columns
+    clock: str = "wall"
+    counted: bool = True
+    exact = True
 
+    def on(self, clock: str, counted: bool) -> "Stacks":
+        return replace(self, clock=clock, counted=counted)
 
-def totals(stacks: Stacks) -> list[int]:
-    total_ns = list(stacks.wall_ns)
-    for row in reversed(range(len(total_ns))):
-        if stacks.parent[row] != NO_PARENT:
-            total_ns[stacks.parent[row]] += total_ns[row]
-    return total_ns
+    def column(self, measure: str) -> Column:
+        return self.measures.get(measure) or [0] * len(self.parent)
 
+    @property
+    def whole_ns(self) -> float:
+        return self.amount(self.clock)
 
-def under(stacks: Stacks, chosen: Set[int]) -> list[bool]:
-    inside: list[bool] = []
-    for parent, function in zip(stacks.parent, stacks.function, strict=True):
-        inside.append(function in chosen or (parent != NO_PARENT and inside[parent]))
-    return inside
+    def amount(self, measure: str) -> float:
+        return sum(self.measures.get(measure, ()))
 
+    def self_times(self) -> Iterable[tuple[int, float]]:
+        return zip(self.function, self.column(self.clock), strict=True)
 
-def _rebuilt(stacks: Stacks, kept: Sequence[bool], hand_up: bool = False) -> Stacks:
-    """The kept rows, each under its nearest kept ancestor. Paths that become equal are joined."""
-    rows: dict[tuple[int, int], int] = {}
-    figures: list[list[int]] = []
-    nearest: list[int] = []
+    def samples(self, per_ns: float) -> float:
+        rows = zip(self.column("count"), self.column(self.clock), strict=True)
+        return sum(min(count, ns * per_ns) for count, ns in rows)
 
-    def add(row: int, *amounts: int) -> None:
-        if row == len(figures):
-            figures.append([0, 0, 0, 0])
-        figures[row] = [known + more for known, more in zip(figures[row], amounts, strict=True)]
+    @cached_property
+    def _total_ns(self) -> list[int]:
+        total_ns = list(self.column(self.clock))
+        for row in reversed(range(len(total_ns))):
+            if self.parent[row] != NO_PARENT:
+                total_ns[self.parent[row]] += total_ns[row]
+        return total_ns
 
-    columns = (stacks.count, stacks.resumes, stacks.wall_ns, stacks.cpu_ns)
-    for keep, parent, function, count, resumes, wall, cpu in zip(
-        kept, stacks.parent, stacks.function, *columns, strict=True
-    ):
-        above = NO_PARENT if parent == NO_PARENT else nearest[parent]
-        if keep:
-            above = rows.setdefault((above, function), len(rows))
-            add(above, count, resumes, wall, cpu)
-        elif hand_up and (wall or cpu):
-            heir = rows.setdefault((above, function), len(rows)) if above == NO_PARENT else above
-            add(heir, 0, 0, wall, cpu)
-        nearest.append(above)
-    sums = [[row[column] for row in figures] for column in range(4)]
-    return Stacks([parent for parent, _ in rows], [function for _, function in rows], *sums)
+    @cached_property
+    def _children(self) -> list[list[int]]:
+        """The roots come last, at NO_PARENT."""
+        children: list[list[int]] = [[] for _ in range(len(self.parent) + 1)]
+        for row, parent in enumerate(self.parent):
+            children[parent].append(row)
+        return children
 
-
-def costs_from_rows(rows: Iterable[Sequence[int]]) -> Costs:
-    columns = list(zip(*rows, strict=True))
-    return Costs(*columns) if columns else Costs((), (), (), ())
-
-
-def pairs_from_stacks(stacks: Stacks, clock: Clock = "wall") -> Pairs:
-    """Time under recursion counts once, for a function and for an edge alike."""
-    self_ns = stacks.wall_ns if clock == "wall" else stacks.cpu_ns
-    total_ns = list(self_ns)
-    children: dict[int, list[int]] = defaultdict(list)
-    for row in reversed(range(len(total_ns))):
-        parent = stacks.parent[row]
-        children[parent].append(row)
-        if parent != NO_PARENT:
-            total_ns[parent] += total_ns[row]
-
-    functions: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
-    edges: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
-    depth: dict[int | tuple[int, int], int] = defaultdict(int)
-    pending = [(row, 1) for row in children[NO_PARENT]]
-    while pending:
-        row, step = pending.pop()
-        function, parent = stacks.function[row], stacks.parent[row]
-        tallies: list[tuple[int | tuple[int, int], list[int]]] = [(function, functions[function])]
-        if parent != NO_PARENT:
-            edge = (stacks.function[parent], function)
-            tallies.append((edge, edges[edge]))
-        for key, tally in tallies:
+    def _walk(self) -> Iterator[tuple[int, int]]:
+        """Each row with 1 on the way down to its children, and with -1 on the way back."""
+        pending = [(row, 1) for row in reversed(self._children[NO_PARENT])]
+        while pending:
+            row, step = pending.pop()
+            yield row, step
             if step == 1:
-                tally[0] += stacks.count[row]
-                tally[2] += self_ns[row]
-                if not depth[key]:
-                    tally[1] += stacks.count[row]
-                    tally[3] += total_ns[row]
-            depth[key] += step
-        if step == 1:
-            pending.append((row, -1))
-            pending.extend((child, 1) for child in children.get(row, ()))
+                pending.append((row, -1))
+                pending += [(child, 1) for child in reversed(self._children[row])]
 
-    return Pairs(
-        function=list(functions),
-        costs=costs_from_rows(functions.values()),
-        caller=[caller for caller, _ in edges],
-        callee=[callee for _, callee in edges],
-        edge_costs=costs_from_rows(edges.values()),
-    )
+    def pairs(self) -> Pairs:
+        """Time under recursion counts once, for a function and for an edge alike."""
+        counts, self_ns, total_ns = self.column("count"), self.column(self.clock), self._total_ns
+        functions: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+        edges: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+        depth: dict[object, int] = defaultdict(int)
+        for row, step in self._walk():
+            function, parent = self.function[row], self.parent[row]
+            tallies: list[tuple[object, list[int]]] = [(function, functions[function])]
+            if parent != NO_PARENT:
+                edge = (self.function[parent], function)
+                tallies.append((edge, edges[edge]))
+            for key, tally in tallies:
+                if step == 1:
+                    tally[0] += counts[row]
+                    tally[2] += self_ns[row]
+                    if not depth[key]:
+                        tally[1] += counts[row]
+                        tally[3] += total_ns[row]
+                depth[key] += step
+        return Pairs.of(functions, edges)
+
+    @cached_property
+    def graph(self) -> CallGraph:
+        return without_nothings(self.pairs().graph(self.counted))
+
+    def settled(self) -> "Stacks":
+        return self
+
+    def ready_to_drop_imports(self, importing: Set[int], functions: Sequence[Function]) -> "Stacks":
+        return self
+
+    def _under(self, marked: Iterable[bool]) -> list[bool]:
+        inside: list[bool] = []
+        for parent, is_marked in zip(self.parent, marked, strict=True):
+            inside.append(is_marked or (parent != NO_PARENT and inside[parent]))
+        return inside
+
+    def _outermost(self, chosen: Set[int]) -> list[bool]:
+        inside = self._under(map(chosen.__contains__, self.function))
+        rows = zip(inside, self.parent, strict=True)
+        return [is_in and (parent == NO_PARENT or not inside[parent]) for is_in, parent in rows]
+
+    def _timed(self, self_ns: Column) -> "Stacks":
+        return replace(self, measures={**self.measures, self.clock: self_ns})
+
+    def _without(self, marked: Sequence[bool]) -> "Stacks":
+        return self._kept([not inside for inside in self._under(marked)]) if any(marked) else self
+
+    def _kept(self, kept: Sequence[bool], hand_up: bool = False) -> "Stacks":
+        """The kept rows, each under its nearest kept ancestor. Equal paths are joined."""
+        rows: dict[tuple[int, int], int] = {}
+        nearest: list[int] = []
+        moves: list[tuple[int, int]] = []
+        handed: list[tuple[int, int]] = []
+        amounts = [column for name, column in self.measures.items() if MEASURES[name]]
+        for row, (parent, function) in enumerate(zip(self.parent, self.function, strict=True)):
+            above = NO_PARENT if parent == NO_PARENT else nearest[parent]
+            if kept[row]:
+                above = rows.setdefault((above, function), len(rows))
+                moves.append((row, above))
+            elif hand_up and any(column[row] for column in amounts):
+                is_top = above == NO_PARENT
+                handed.append(
+                    (row, rows.setdefault((above, function), len(rows)) if is_top else above)
+                )
+            nearest.append(above)
+        measures = {name: [0] * len(rows) for name in self.measures}
+        for name, sums in measures.items():
+            column = self.measures[name]
+            for old, new in moves + handed if MEASURES[name] else moves:
+                sums[new] += column[old]
+        parents, functions = [parent for parent, _ in rows], [function for _, function in rows]
+        return replace(self, parent=parents, function=functions, measures=measures)
+
+    def focus(self, chosen: Set[int]) -> "Stacks":
+        return self._kept(self._under(map(chosen.__contains__, self.function)))
+
+    def drop(self, chosen: Set[int], shrink_callers: bool = True) -> "Stacks":
+        return self._without([function in chosen for function in self.function])
+
+    def hide(self, chosen: Set[int]) -> "Stacks":
+        if chosen.isdisjoint(self.function):
+            return self
+        return self._kept([function not in chosen for function in self.function], hand_up=True)
+
+    def leading_to(self, chosen: Set[int]) -> tuple["Stacks", float]:
+        kept = self._outermost(chosen)
+        reaching = self._timed([ns * ends for ns, ends in zip(self._total_ns, kept, strict=True)])
+        for row in reversed(range(len(kept))):
+            if kept[row] and self.parent[row] != NO_PARENT:
+                kept[self.parent[row]] = True
+        return reaching._kept(kept), reaching.whole_ns
+
+    def awake(self, waits: Waits, on_loop: bool) -> "Stacks":
+        """Of a waiting function's own time, what it spent on a CPU is kept."""
+        may_idle: list[bool] = []
+        for parent, function in zip(self.parent, self.function, strict=True):
+            if parent == NO_PARENT:
+                may_idle.append(not on_loop)
+            elif function in waits.selects and self.function[parent] in waits.loop_turns:
+                may_idle.append(may_idle[parent] or on_loop)
+            else:
+                may_idle.append(may_idle[parent] and function not in waits.callbacks)
+        times = self.column(self.clock), self.column("cpu")
+        rows = list(zip(self.function, may_idle, *times, strict=True))
+        self_ns = [
+            min(ns, cpu) if f in waits.loop_runners or (idles and f in waits.callers) else ns
+            for f, idles, ns, cpu in rows
+        ]
+        return self._timed(self_ns)._without(
+            [idles and f in waits.calls for f, idles, _, _ in rows]
+        )
+
+    def flows(self, roots: Set[int]) -> Iterator[Flow]:
+        outermost, counts = self._outermost(roots), self.column("count")
+        for row, function in enumerate(self.function):
+            if function in roots:
+                yield Flow(self, row, counts[row], self._total_ns[row] * outermost[row])
+
+    def up(self, flow: Flow, first: bool) -> Steps:
+        if (parent := self.parent[flow.at]) != NO_PARENT:
+            yield self.function[parent], flow._replace(at=parent)
+
+    def down(self, flow: Flow) -> Steps:
+        counts = self.column("count")
+        for row in self._children[flow.at]:
+            total_ns = min(self._total_ns[row], flow.total_ns)
+            yield self.function[row], Flow(self, row, counts[row], total_ns)
+
+    def tree(self) -> "Stacks":
+        return self
+
+    def tops(self) -> list[tuple[int, int, float]]:
+        return [(self.function[r], r, self._total_ns[r]) for r in self._children[NO_PARENT]]
+
+    def split(self, at: int, total_ns: float, path: Sequence[int], least_ns: float) -> Split:
+        return ((self.function[row], row, self._total_ns[row]) for row in self._children[at])
+
+    def direct_calls(self) -> Iterator[tuple[int, int, float, float, float]]:
+        depth: dict[int, int] = defaultdict(int)
+        counts = self.column("count")
+        for row, step in self._walk():
+            callee, parent, ns = self.function[row], self.parent[row], self._total_ns[row]
+            if step == 1 and parent != NO_PARENT:
+                caller = self.function[parent]
+                yield (
+                    caller,
+                    callee,
+                    counts[row],
+                    ns * (depth[caller] == 1),
+                    ns * (not depth[callee]),
+                )
+            depth[callee] += step
+
+    def callers_past(self, function: int, skipped: Set[int]) -> Iterator[tuple[int, float]]:
+        nearest: list[int] = []
+        for parent, (own, ns) in zip(self.parent, self.self_times(), strict=True):
+            above = ROOT if parent == NO_PARENT else nearest[parent]
+            nearest.append(above if own == function or own in skipped else own)
+            if own == function:
+                yield above, ns
+
+    def callers_among(self, kept: Set[int]) -> Mapping[int, Mapping[int, Cost]]:
+        callers = self.hide(self.graph.nodes.keys() - kept).pairs().graph(counted=False).callers
+        return {function: callers[function] for function in sorted(kept & self.graph.nodes.keys())}

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import translate
 
 from procprof.errors import ProcprofError
-from procprof.profile.functions import bare_name, display_names, short_name
-from procprof.profile.model import Function
+from procprof.profile.functions import Function, bare_name, display_names, short_name
 
 SUGGESTIONS = 4
 

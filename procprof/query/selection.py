@@ -1,41 +1,61 @@
-"""The selectors that every reading command shares."""
+"""The selectors that every reading command shares. Options and keywords are made from them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TypedDict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple
 
-from procprof.profile.model import Clock
+from procprof.profile.measures import CLOCKS
+from procprof.profile.model import THREAD_KINDS
+from procprof.spelling import require_choice
+from procprof.store.manifest import ROLES
 
 REPRESENTATIVE = "representative"
 
 
-class Selectors(TypedDict, total=False):
-    """The selectors as keywords of the Python API."""
+class Selector(NamedTuple):
+    """It is a flag if its default is False, and can be repeated if that is ().
 
-    role: str | None
-    process: str | None
-    thread: str | None
-    prefix: str | None
-    focus: str | Sequence[str] | None
-    ignore: str | Sequence[str] | None
-    hide: str | Sequence[str] | None
-    idle: bool
-    imports: bool
-    clock: Clock | None
+    One with a `noun` keeps the parts whose label of the same name fits, and adds to the `title`.
+    """
+
+    help: str
+    metavar: str | None = None
+    choices: Sequence[str] = ()
+    default: Any = None
+    noun: str = ""
+    title: str = ""
+
+
+def _selector(*arguments: Any, **details: Any) -> Any:
+    selector = Selector(*arguments, **details)
+    return field(default=selector.default, metadata={"selector": selector})
+
+
+def _patterns(help: str) -> Any:
+    return _selector(help, "PATTERN", default=())
 
 
 @dataclass(frozen=True)
 class Selection:
-    role: str | None = None
-    process: str | None = None
-    thread: str | None = None
-    prefix: str | None = None
-    focus: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    hide: tuple[str, ...] = ()
-    idle: bool = False
-    imports: bool = False
-    clock: Clock | None = None
+    role: str | None = _selector("One role; else each that has a match.", choices=ROLES)
+    process: str | None = _selector("One process; `representative` is the typical worker.", "NAME")
+    thread: str | None = _selector(
+        "One kind of thread.", choices=THREAD_KINDS, noun="thread kind", title="{} threads"
+    )
+    prefix: str | None = _selector(
+        "One kind of task.", "TASK_PREFIX", noun="task prefix", title="tasks {}"
+    )
+    focus: tuple[str, ...] = _patterns("Only what runs under it, rescaled to it.")
+    ignore: tuple[str, ...] = _patterns("Drop what runs under it.")
+    hide: tuple[str, ...] = _patterns("Drop the frame, but keep its callees.")
+    idle: bool = _selector("Count idle waits and imports too.", default=False)
+    imports: bool = _selector("Count the imports of `run` and `exec` too.", default=False)
+    clock: str | None = _selector("Where the engine records both.", choices=CLOCKS)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        """The labels that it asks for."""
+        return {name: value for name, value in vars(self).items() if value and SELECTORS[name].noun}
 
     def arguments(self) -> list[str]:
         """The command-line arguments that make this selection."""
@@ -47,3 +67,25 @@ class Selection:
                 for text in (value,) if isinstance(value, str) else value:
                     words += [f"--{name}", text]
         return words
+
+
+SELECTORS: dict[str, Selector] = {
+    each.name: each.metadata["selector"] for each in fields(Selection)
+}
+
+
+def selection_from(keywords: Mapping[str, Any]) -> Selection:
+    if unknown := {name for name, value in keywords.items() if value is not None} - set(SELECTORS):
+        known = ", ".join(SELECTORS)
+        raise TypeError(f"{min(unknown)!r} is not a selector. The selectors are: {known}.")
+    given: dict[str, Any] = {}
+    for name, selector in SELECTORS.items():
+        if (value := keywords.get(name)) is None:
+            continue
+        if selector.choices:
+            given[name] = require_choice(name, value, selector.choices)
+        elif selector.default == ():
+            given[name] = (value,) if isinstance(value, str) else tuple(value)
+        else:
+            given[name] = bool(value) if selector.default is False else str(value)
+    return Selection(**given)

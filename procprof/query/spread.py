@@ -1,37 +1,25 @@
 """How the processes of one role differ, allowing for their different windows."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import NamedTuple
 
 from procprof.errors import ProcprofError
 from procprof.profile.functions import FunctionIndex
-from procprof.profile.model import Function
 from procprof.query.patterns import NoMatchError
-from procprof.query.selecting import Selected, select
 from procprof.query.selection import Selection
+from procprof.query.view import View, select
 from procprof.store import layout
 from procprof.store.manifest import Process
-from procprof.store.source import Source
+from procprof.store.source import RoleProfile, Source
 
 # A process that was recorded for less than this share of the usual window is not typical of
 # anything, and scaling it up would only magnify its start-up.
 LEAST_WINDOW = 0.1
 COMPARED_FUNCTIONS = 100
-
-
-@dataclass(frozen=True)
-class Member:
-    """`scale` turns a process's times into those of the role's median window.
-
-    `selected` is None if the process has nothing that the selectors ask for.
-    """
-
-    process: Process
-    selected: Selected | None
-    scale: float
 
 
 class Spread(NamedTuple):
@@ -53,58 +41,54 @@ class SelfTimes:
         return Spread(min(times), median(times), max(times))
 
 
-def members(
-    source: Source,
-    processes: Sequence[Process],
-    role: str,
-    selection: Selection,
-    most: int | None = None,
-) -> Iterator[Member]:
+def process_views(view: View, most: int | None = None) -> Iterator[View]:
     """One at a time, so that memory stays small. With `most`, evenly spaced ones.
 
     A process whose own profile cannot be read is passed over: callers count those they get.
     """
-    usual = median(source.window(process) or 0 for process in processes)
+    processes: Sequence[Process] = view.processes
     if most and len(processes) > most:
         processes = [processes[step * len(processes) // most] for step in range(most)]
     for process in processes:
-        try:
-            profile = source.process_profile(process)
-        except ProcprofError:
-            continue
-        try:
-            selected = select(profile, role, selection, source.from_birth)
-        except NoMatchError:
-            selected = None
-        window = source.window(process)
-        yield Member(process, selected, usual / window if usual and window else 1.0)
+        with contextlib.suppress(ProcprofError):
+            yield process_view(view, process)
 
 
-def self_times(
-    functions: Sequence[Function], wanted: Iterable[int], group: Iterable[Member]
-) -> SelfTimes:
+def process_view(view: View, process: Process) -> View:
+    """It has no parts if nothing that the selectors ask for ran there."""
+    stored = RoleProfile(view.source.process_profile(process), (process,))
+    selection = replace(view.selection, process=process.key)
+    try:
+        return select(view.source, view.role, stored, selection)
+    except NoMatchError:
+        return View(view.source, selection, view.role, (process,), (), stored.profile, view.clock)
+
+
+def self_times(view: View, wanted: Iterable[int], most: int | None = None) -> SelfTimes:
+    usual = median(view.source.window(process) or 0 for process in view.processes)
     index = FunctionIndex()
-    places = index.place(functions)
-    processes, wholes = [], []
+    places = index.place(view.functions)
+    processes: list[Process] = []
+    wholes = []
     columns: dict[int, list[float]] = {function: [] for function in wanted}
-    for member in group:
-        if member.scale > 1 / LEAST_WINDOW:
+    for one in process_views(view, most):
+        scale = usual / one.window if usual and one.window else 1.0
+        if scale > 1 / LEAST_WINDOW:
             continue
         own: dict[int, float] = defaultdict(float)
-        if selected := member.selected:
-            own_places = index.place(selected.functions)
-            for piece in selected.pieces:
-                for function, cost in piece.graph.nodes.items():
-                    own[own_places[function]] += cost.self_ns
-        processes.append(member.process)
-        wholes.append(selected.whole_ns * member.scale if selected else 0.0)
+        own_places = index.place(one.functions)
+        for part in one.parts:
+            for function, self_ns in part.calls.self_times():
+                own[own_places[function]] += self_ns
+        processes += one.processes
+        wholes.append(one.whole_ns * scale)
         for function, column in columns.items():
-            column.append(own[places[function]] * member.scale)
+            column.append(own[places[function]] * scale)
     return SelfTimes(processes, wholes, columns)
 
 
-def heaviest(selected: Selected, count: int) -> list[int]:
-    nodes = selected.graph.nodes
+def heaviest(view: View, count: int) -> list[int]:
+    nodes = view.graph.nodes
     return sorted(nodes, key=lambda function: -nodes[function].self_ns)[:count]
 
 
@@ -114,9 +98,10 @@ def distances(source: Source, role: str, selection: Selection) -> list[tuple[flo
     The distance is in nanoseconds: of busy time, plus of self time in each heavy function.
     """
     stored = source.role_profile(role)
-    merged = select(stored.profile, role, selection, source.from_birth)
-    group = members(source, stored.processes, role, selection) if stored.processes else ()
-    times = self_times(merged.functions, heaviest(merged, COMPARED_FUNCTIONS), group)
+    if not stored.processes:
+        return []
+    merged = select(source, role, stored, selection)
+    times = self_times(merged, heaviest(merged, COMPARED_FUNCTIONS))
     if not times.processes:
         return []
     columns = [(column, median(column)) for column in (times.whole_ns, *times.self_ns.values())]

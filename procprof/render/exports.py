@@ -10,12 +10,12 @@ from procprof.answers.notes import missing_data, notes_for
 from procprof.answers.top import ranked
 from procprof.formats.pstats_writer import pstats_bytes
 from procprof.formats.stack_files import folded_bytes, speedscope_bytes
-from procprof.profile.functions import short_name
+from procprof.profile.functions import BUILTIN_FILE, Function, short_name
 from procprof.profile.graph import ROOT, Cost
-from procprof.profile.model import BUILTIN_FILE, NANOSECONDS, Function, Labels, Pairs, Part, Profile
-from procprof.profile.stacks import costs_from_rows
-from procprof.query.selecting import Selected
-from procprof.query.views import View
+from procprof.profile.measures import NANOSECONDS
+from procprof.profile.model import Labels, Part, Profile
+from procprof.profile.pairs import Pairs
+from procprof.query.view import View
 from procprof.words import printable
 
 ESTIMATED_STACKS = "stacks estimated from caller pairs"
@@ -31,30 +31,27 @@ def stacks_title(view: View, estimated: bool) -> str:
     return notes_for(view).title + (f" ({', '.join(found)})" if found else "")
 
 
-def selected_profile(selected: Selected, root: str = "") -> Profile:
+def selected_profile(view: View, root: str = "") -> Profile:
     """With a `root`, one function of that name calls all that has no caller."""
-    graph, functions = selected.graph, list(selected.functions)
+    graph, functions = view.graph, list(view.functions)
     nodes = dict(graph.nodes)
     if root:
-        nodes[len(functions)] = Cost(1, 1, 0, selected.whole_ns)
+        nodes[len(functions)] = Cost(1, 1, 0, view.whole_ns)
     edges = {
         (len(functions) if caller == ROOT else caller, callee): cost
         for callee, callers in graph.callers.items()
         for caller, cost in callers.items()
         if root or caller != ROOT
     }
-    pairs = Pairs(
-        list(nodes),
-        costs_from_rows(map(_whole_numbers, nodes.values())),
-        [caller for caller, _ in edges],
-        [callee for _, callee in edges],
-        costs_from_rows(map(_whole_numbers, edges.values())),
+    pairs = Pairs.of(
+        {function: _whole_numbers(cost) for function, cost in nodes.items()},
+        {ends: _whole_numbers(cost) for ends, cost in edges.items()},
     )
     return Profile(
-        selected.profile.engine,
+        view.profile.engine,
         [*functions, Function("", root, BUILTIN_FILE, 0)],
-        [Part(Labels("process"), pairs)],
-        counts=selected.profile.counts,
+        [Part(Labels(role="process"), pairs)],
+        counts=view.profile.counts,
     )
 
 
@@ -64,31 +61,30 @@ def _whole_numbers(cost: Cost) -> list[int]:
 
 
 def _pstats(view: View) -> bytes:
-    return pstats_bytes(selected_profile(view.selected))
+    return pstats_bytes(selected_profile(view))
 
 
 def _speedscope(view: View) -> bytes:
-    tree = flame(view.selected)
+    tree = flame(view)
     title = stacks_title(view, tree.estimated)
     return speedscope_bytes(title, tree.functions, tree.names, tree.paths())
 
 
 def _folded(view: View) -> bytes:
-    tree = flame(view.selected)
+    tree = flame(view)
     found = caveats(view, tree.estimated)
     root = f"[{', '.join(found)}]" if found else ""
     return folded_bytes(root, tree.functions, tree.names, tree.paths())
 
 
 def _csv(view: View) -> bytes:
-    selected = view.selected
-    graph = selected.graph
+    graph = view.graph
     header = "name module file line calls self_seconds total_seconds estimated role"
     rows = []
-    for function in ranked(selected):
-        module, _, file, line = named = selected.functions[function]
+    for function in ranked(view):
+        module, _, file, line = named = view.functions[function]
         calls, _, self_ns, total_ns = graph.nodes[function]
-        figures = (calls_data(selected, calls), self_ns / NANOSECONDS, total_ns / NANOSECONDS)
+        figures = (calls_data(view, calls), self_ns / NANOSECONDS, total_ns / NANOSECONDS)
         estimated = str(function in graph.estimates).lower()
         rows.append((short_name(named), module, file, line, *figures, estimated, view.role))
     return csv_bytes(header.split(), rows)

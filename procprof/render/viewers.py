@@ -18,9 +18,8 @@ from procprof.answers.samples import sampling_of
 from procprof.errors import ProcprofError
 from procprof.formats.pstats_writer import pstats_bytes
 from procprof.formats.pyinstrument import session_bytes
-from procprof.profile.model import NANOSECONDS
-from procprof.query.selecting import Selected
-from procprof.query.views import View
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.view import View
 from procprof.render.exports import selected_profile, stacks_title
 from procprof.render.pictures.graphviz import svg_from_dot
 from procprof.words import printable
@@ -47,7 +46,7 @@ def _inert(text: str) -> str:
 
 @contextmanager
 def _pstats_file(view: View, root: str = "") -> Iterator[Path]:
-    profile = selected_profile(view.selected, _inert(root))
+    profile = selected_profile(view, _inert(root))
     functions = [f._replace(name=_inert(f.name), file=_inert(f.file)) for f in profile.functions]
     with tempfile.TemporaryDirectory(prefix="procprof-") as folder:
         path = Path(folder, f"{view.role}.pstat")
@@ -59,8 +58,8 @@ def pyinstrument_page(view: View) -> bytes:
     from pyinstrument.renderers import HTMLRenderer
     from pyinstrument.session import Session
 
-    selected, started = view.selected, view.source.manifest.started
-    tree, sampling, cpu_seconds = flame(selected), sampling_of(selected), _cpu_seconds(selected)
+    started = view.source.manifest.started
+    tree, sampling, cpu_seconds = flame(view), sampling_of(view), _cpu_seconds(view)
     session = session_bytes(
         _inert(stacks_title(view, tree.estimated)),
         [function._replace(module=_inert(function.module)) for function in tree.functions],
@@ -77,12 +76,11 @@ def pyinstrument_page(view: View) -> bytes:
     return (start + WITHOUT_FIGURES % json.dumps(unknown) + end + rest).encode()
 
 
-def _cpu_seconds(selected: Selected) -> float | None:
+def _cpu_seconds(view: View) -> float | None:
     """Where it can be set against wall time."""
-    stacks = [piece.stacks for piece in selected.pieces if piece.stacks]
-    if selected.clock != "wall" or "cpu" not in selected.profile.clocks or not stacks:
+    if view.clock != "wall" or "cpu" not in view.profile.clocks or not view.parts:
         return None
-    return sum(sum(each.cpu_ns) for each in stacks) / NANOSECONDS
+    return sum(part.calls.amount("cpu") for part in view.parts) / NANOSECONDS
 
 
 def gprof2dot_picture(view: View) -> bytes:

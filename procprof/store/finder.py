@@ -194,7 +194,7 @@ def _files_source(name: str, files: Sequence[tuple[str, Profile]]) -> Source:
     profiles = {f"file-{number}": profile for number, (_, profile) in enumerate(files)}
     processes = []
     for (key, profile), called in zip(profiles.items(), names, strict=True):
-        roles = [r for r in ROLES if any(part.labels.role == r for part in profile.parts)]
+        roles = [r for r in ROLES if any(part.labels["role"] == r for part in profile.parts)]
         processes.append(Process(key, next(iter(roles), "process"), called, roles=tuple(roles)))
 
     @cache

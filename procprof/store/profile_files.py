@@ -10,8 +10,8 @@ from procprof.formats.packed_json import unpack
 from procprof.formats.pstats_reader import looks_like_pstats, profile_from_pstats, with_role
 from procprof.formats.pyinstrument import looks_like_session, profile_from_session
 from procprof.profile.functions import bare_name, short_name
-from procprof.profile.model import Pairs, Profile
-from procprof.store.profile_json import profile_from_json
+from procprof.profile.model import Profile
+from procprof.profile.stored import profile_from_json
 
 _PROFILE_SUFFIX = re.compile(
     r"\.(pstats?|prof|profile|cprof|cprofile|stats|pyisession)(\.gz)?$", re.I
@@ -71,11 +71,11 @@ def profile_from_file(name: str, data: bytes) -> Profile:
 
 def doubts(name: str, profile: Profile) -> Iterator[str]:
     """From Python 3.12, cProfile follows all threads on one stack, and mixes up their calls."""
-    for pairs in (part.calls for part in profile.parts if isinstance(part.calls, Pairs)):
+    for pairs in (part.calls.pairs() for part in profile.parts):
         costs = pairs.costs
-        excesses = zip(map(sub, costs.self_ns, costs.total_ns), pairs.function, strict=True)
+        excesses = zip(map(sub, costs["self_ns"], costs["total_ns"]), pairs.function, strict=True)
         excess_ns, function = max(excesses, default=(0, 0))
-        if excess_ns > max(sum(costs.self_ns) / 1000, 1e6):
+        if excess_ns > max(sum(costs["self_ns"]) / 1000, 1e6):
             yield (
                 f"The callers and total times in {PurePosixPath(name).name} cannot be trusted: "
                 f"{short_name(profile.functions[function])} has more self time than total time. "

@@ -41,10 +41,6 @@ class Source:
         """The roles that have data, in the order in which they are shown."""
         return [role for role in ROLES if self.recorded(role)]
 
-    @property
-    def from_birth(self) -> bool:
-        return self.manifest.from_birth
-
     def serving(self, role: str) -> list[Process]:
         return [p for p in self.manifest.processes if role in (p.roles or (p.role,))]
 

@@ -8,10 +8,10 @@ from typing import Any
 from procprof.formats.packed_json import pack, unpack
 from procprof.formats.pstats_writer import pstats_bytes
 from procprof.profile.merge import Merger, merge
+from procprof.profile.stored import profile_from_json, profile_to_json
 from procprof.store import layout
 from procprof.store.directory import write_whole
 from procprof.store.manifest import ROLES, Manifest, Process, manifest_from_bytes, manifest_to_bytes
-from procprof.store.profile_json import profile_from_json, profile_to_json
 from procprof.store.telemetry_writer import TaskLog, write_gathered
 from procprof.telemetry.gatherer import Gatherer
 from procprof.telemetry.task_clock import offset_from_scheduler
@@ -256,7 +256,7 @@ class CaptureWriter:
                 self._note_agent_warnings(process.key, document["warnings"])
                 gatherer.add_process(process, document["telemetry"])
                 profile = profile_from_json(document["profile"])
-                for role in {part.labels.role for part in profile.parts}:
+                for role in {part.labels["role"] for part in profile.parts}:
                     mergers[role].add(profile)
                     roles.add(role)
         for role in roles:

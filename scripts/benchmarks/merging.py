@@ -10,10 +10,12 @@ from pathlib import Path
 
 from procprof.formats.packed_json import pack, unpack
 from procprof.formats.pstats_writer import pstats_bytes
+from procprof.profile.functions import Function
+from procprof.profile.measures import columns_of
 from procprof.profile.merge import merge
-from procprof.profile.model import Function, Labels, Pairs, Part, Profile
-from procprof.profile.stacks import costs_from_rows
-from procprof.store.profile_json import profile_from_json, profile_to_json
+from procprof.profile.model import Labels, Part, Profile
+from procprof.profile.pairs import COSTS, Pairs
+from procprof.profile.stored import profile_from_json, profile_to_json
 from scripts.benchmarks.measure import interleave, ratios, spread
 
 FUNCTIONS = 3000
@@ -37,12 +39,12 @@ def worker_profile(seed: int) -> Profile:
 
     def costs(rows: int):
         calls = [int(10 ** own.uniform(0, 4)) for _ in range(rows)]
-        return costs_from_rows(
-            (n, n, n * own.randrange(999), n * own.randrange(9999)) for n in calls
+        return columns_of(
+            COSTS, ((n, n, n * own.randrange(999), n * own.randrange(9999)) for n in calls)
         )
 
     pairs = Pairs(range(FUNCTIONS), costs(FUNCTIONS), *zip(*edges, strict=True), costs(len(edges)))
-    return Profile("cprofile", functions, [Part(Labels("worker", "loop"), pairs)])
+    return Profile("cprofile", functions, [Part(Labels(role="worker", thread="loop"), pairs)])
 
 
 def files(folder: str, count: int, suffix: str) -> list[Path]:

@@ -16,8 +16,6 @@ from typing import Any
 
 from procprof.agent.engines import sample, sample_log
 from procprof.agent.threads import Threads
-from procprof.profile.model import Stacks
-from procprof.profile.stacks import pairs_from_stacks
 from procprof.store.profile_files import profile_from_snapshot
 from scripts.benchmarks import profilers
 
@@ -69,9 +67,8 @@ def scenes() -> Iterator[tuple[str, list[Work]]]:
 def engine_weights(snapshot: bytes) -> Counter[str]:
     profile, weights = profile_from_snapshot(snapshot), Counter[str]()
     for part in profile.parts:
-        assert isinstance(part.calls, Stacks)
-        pairs = pairs_from_stacks(part.calls, profile.clocks[-1])
-        for function, total in zip(pairs.function, pairs.costs.total_ns, strict=True):
+        pairs = part.calls.on(profile.clocks[-1], False).pairs()
+        for function, total in zip(pairs.function, pairs.costs["total_ns"], strict=True):
             weights[profile.functions[function].name.rpartition(".")[2]] += total
     return weights
 

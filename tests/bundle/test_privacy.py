@@ -19,8 +19,8 @@ from procprof.bundle.redaction.functions import FunctionCleaner
 from procprof.bundle.redaction.settings import WITHHELD, harmless_settings
 from procprof.bundle.redaction.text import name_remover, without_places
 from procprof.formats.module_names import module_of
+from procprof.profile.functions import Function
 from procprof.profile.kinds import import_system, waits
-from procprof.profile.model import Function
 from procprof.store.writer import NOT_YET
 from tests.bundle.inspecting import contents, found_in, role_totals
 from tests.reading.builders import POLL, function, profile, write_capture

@@ -11,7 +11,7 @@ from pathlib import Path
 from procprof.agent.recording import Recording
 from procprof.formats.packed_json import unpack
 from procprof.profile.functions import short_name
-from procprof.store.profile_json import profile_from_json
+from procprof.profile.stored import profile_from_json
 
 
 class Recorded:
@@ -25,7 +25,7 @@ class Recorded:
         """Each path's figure. With `under`, the paths through that function, from there on."""
         found = Counter()
         for part in self.profile.parts:
-            if any(getattr(part.labels, label) != value for label, value in labels.items()):
+            if any(part.labels[label] != value for label, value in labels.items()):
                 continue
             stacks, paths = part.calls, []
             for row, (parent, function) in enumerate(zip(stacks.parent, stacks.function)):  # noqa: B905
@@ -33,7 +33,7 @@ class Recorded:
                 above = paths[parent] if parent >= 0 else ()
                 paths.append((*above, name) if above or under in (None, name) else ())
                 if paths[-1]:
-                    found[paths[-1]] += getattr(stacks, figure)[row]
+                    found[paths[-1]] += stacks.column(figure.removesuffix("_ns"))[row]
         return +found
 
     def own(self, name, figure="count", **labels):

@@ -103,7 +103,7 @@ def test_procprof_does_not_show(engine):
         nap()
     profile = session.result.profile
     assert [f for f in profile.functions if f.module.startswith("procprof.agent")] == []
-    assert not any(part.labels.thread_name.startswith("procprof") for part in profile.parts)
+    assert not any(part.labels["thread_name"].startswith("procprof") for part in profile.parts)
 
 
 def test_nothing_is_left_behind_when_another_thread_stops_it(engine):

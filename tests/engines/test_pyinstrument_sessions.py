@@ -61,5 +61,5 @@ junk = st.recursive(st.none() | st.floats() | st.integers() | frames, st.lists, 
 def test_any_records_are_read_or_refused(records):
     with contextlib.suppress(DamagedFileError):
         profile = profile_from_file("x", json.dumps({"frame_records": records}).encode())
-        assert min(profile.parts[0].calls.wall_ns) >= 0
+        assert min(profile.parts[0].calls.column("wall")) >= 0
         assert max(profile.parts[0].calls.function) < len(profile.functions)

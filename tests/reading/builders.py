@@ -5,13 +5,16 @@ from dataclasses import replace
 
 from procprof.formats.packed_json import pack
 from procprof.formats.pstats_writer import pstats_bytes
-from procprof.profile.functions import split_builtin
+from procprof.profile.functions import Function, split_builtin
+from procprof.profile.measures import columns_of
 from procprof.profile.merge import merge
-from procprof.profile.model import NO_PARENT, Function, Labels, Part, Profile, Stacks
-from procprof.profile.stacks import pairs_from_stacks
+from procprof.profile.model import Labels, Part, Profile
+from procprof.profile.stacks import NO_PARENT, Stacks
+from procprof.profile.stored import profile_to_json
+from procprof.query.view import select
 from procprof.store import layout
 from procprof.store.manifest import Manifest, Process, manifest_to_bytes
-from procprof.store.profile_json import profile_to_json
+from procprof.store.source import RoleProfile, Source
 
 POLL = "~<method 'poll' of 'select.epoll' objects>"
 SLEEP = "~<built-in method time.sleep>"
@@ -54,11 +57,19 @@ def profile(paths, role="scheduler", *, whole=False, shift=0, **kind):
                 figures.setdefault(row, (1, 0, 0, 0))
             seconds, calls, cpu = (*cost, 0)[:3] if isinstance(cost, tuple) else (cost, 1, 0)
             figures[row] = (calls, 0, round(seconds * 1e9), round(cpu * 1e9))
-        stacks = Stacks(*zip(*rows, strict=True), *zip(*figures.values(), strict=True))
-        calls = stacks if whole else pairs_from_stacks(stacks)
-        parts.append(Part(Labels(role, thread, "", prefix), calls))
+        stacks = Stacks(
+            *zip(*rows, strict=True),
+            columns_of(("count", "resumes", "wall", "cpu"), figures.values()),
+        )
+        calls = stacks if whole else stacks.pairs()
+        parts.append(Part(Labels(role=role, thread=thread, prefix=prefix), calls))
     kind = {"engine": "trace" if whole else "cprofile", **kind}
     return Profile(functions=list(functions), parts=parts, **kind)
+
+
+def view(own, selection):
+    source = Source("made up", Manifest("", "complete", own.engine), None, None)
+    return select(source, "scheduler", RoleProfile(own, ()), selection)
 
 
 def sampled(paths, role="scheduler"):
@@ -71,7 +82,7 @@ def write_capture(path, profiles, *, details=None, seconds=10, **facts):
     (path / layout.PROCESSES).mkdir(parents=True)
     processes = []
     for name, own in profiles.items():
-        role = own.parts[0].labels.role if own else "worker"
+        role = own.parts[0].labels["role"] if own else "worker"
         process = Process(name, role, name, started=0, stopped=seconds, roles=(role,))
         if own:
             (path / layout.process_snapshot(name)).write_bytes(_packed(own))
@@ -85,7 +96,7 @@ def write_capture(path, profiles, *, details=None, seconds=10, **facts):
         "id", engine=engine, started=0, stopped=seconds, processes=tuple(processes), **facts
     )
     if manifest.state != "running":
-        for role in {own.parts[0].labels.role for own in kept}:
+        for role in {own.parts[0].labels["role"] for own in kept}:
             (path / layout.role_profile(role)).write_bytes(_packed(merge(kept, role)))
     (path / layout.MANIFEST).write_bytes(manifest_to_bytes(manifest))
     return path

@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from procprof.answers.flame import REST, flame
-from procprof.query.selecting import select
 from procprof.query.selection import Selection
-from tests.reading.builders import profile
+from tests.reading.builders import profile, view
 
 PATHS = st.lists(st.sampled_from("abcdefgh"), min_size=1, max_size=10).map(";".join)
 FUSED = {
@@ -21,7 +20,7 @@ FUSED = {
 
 
 def estimated(paths):
-    tree = flame(select(profile(paths), "scheduler", Selection()))
+    tree = flame(view(profile(paths), Selection()))
     return {";".join(tree.names[f] for f in path): ns / 1e9 for path, ns in tree.paths()}
 
 

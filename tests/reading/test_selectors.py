@@ -6,7 +6,6 @@ from pytest import approx
 import procprof
 from procprof.answers.flame import flame
 from procprof.answers.graph import Limits, trim
-from procprof.query.selecting import select
 from procprof.query.selection import Selection
 from tests.reading.builders import (
     HASH,
@@ -16,6 +15,7 @@ from tests.reading.builders import (
     figures,
     profile,
     sampled,
+    view,
     write_capture,
     write_one,
     write_pstats,
@@ -187,7 +187,7 @@ def path_sets(unique):
 @given(path_sets(unique=False), st.sampled_from("abc"), st.sampled_from("cde"))
 def test_selections_on_stacks_equal_a_filter_of_the_paths(paths, focus, ignore):
     selection = Selection(focus=(focus,), ignore=(ignore,), hide=("f",))
-    selected = select(profile(paths, whole=True), "scheduler", selection)
+    selected = view(profile(paths, whole=True), selection)
     kept = {path: s for path, s in paths.items() if focus in path and ignore not in path}
     assert selected.whole_ns == sum(kept.values()) * 10**9
     for function, cost in selected.graph.nodes.items():
@@ -200,14 +200,14 @@ def test_selections_on_stacks_equal_a_filter_of_the_paths(paths, focus, ignore):
 def test_without_recursion_a_focus_and_its_complement_are_exact_on_pairs(paths, name):
     pairs = profile(paths)
     under = sum(seconds for path, seconds in paths.items() if name in path)
-    assert select(pairs, "scheduler", Selection(focus=(name,))).whole_ns == approx(under * 1e9)
-    rest = select(pairs, "scheduler", Selection(ignore=(name,))).whole_ns
+    assert view(pairs, Selection(focus=(name,))).whole_ns == approx(under * 1e9)
+    rest = view(pairs, Selection(ignore=(name,))).whole_ns
     assert rest == approx((sum(paths.values()) - under) * 1e9, abs=10)
 
 
 @given(path_sets(unique=False), st.sampled_from(["focus", "ignore", "hide"]), st.integers(1, 8))
 def test_under_any_recursion_nothing_exceeds_the_whole(paths, selector, max_nodes):
-    selected = select(profile(paths), "scheduler", Selection(**{selector: ("a",)}))
+    selected = view(profile(paths), Selection(**{selector: ("a",)}))
     most = selected.whole_ns + 1
     if selector == "hide":
         assert selected.whole_ns == approx(sum(paths.values()) * 1e9)

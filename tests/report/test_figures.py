@@ -8,15 +8,13 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import procprof
-from procprof.answers.call_tree import CallTrees
-from procprof.answers.direct_calls import direct_calls
-from procprof.query.selecting import select
+from procprof.answers.call_tree import CallTrees, direct_calls
+from procprof.query.scope import views
 from procprof.query.selection import Selection
-from procprof.query.views import views
 from procprof.render.viewers import pyinstrument_page
 from procprof.store import layout
 from procprof.store import telemetry_pages as files
-from tests.reading.builders import profile, sampled, write_capture, write_pstats
+from tests.reading.builders import profile, sampled, view, write_capture, write_pstats
 from tests.support import synthetic_capture
 
 PATHS = st.lists(st.sampled_from("abcde"), min_size=1, max_size=7).map(";".join)
@@ -42,7 +40,7 @@ def test_the_summary_of_a_sampled_capture_has_each_table_in_its_place(tmp_path, 
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.dictionaries(PATHS, st.integers(1, 100), min_size=1, max_size=8), st.booleans())
 def test_the_panels_have_the_first_level_of_the_trees_of_callers(paths, whole):
-    selected = select(profile(paths, whole=whole), "scheduler", Selection(focus=("a",)))
+    selected = view(profile(paths, whole=whole), Selection(focus=("a",)))
     calls, trees = direct_calls(selected), CallTrees(selected)
     for function, cost in selected.graph.nodes.items():
         for side, downwards in enumerate((True, False)):

@@ -2,22 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Set
+from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
 from procprof.profile import kinds
-from procprof.profile import shares as pair_filters
-from procprof.profile import stacks as stack_filters
-from procprof.profile.functions import bare_name, short_name
-from procprof.profile.graph import ROOT, CallGraph, Cost, add_cost, add_graphs, graph_from_pairs
-from procprof.profile.model import BUILTIN_FILE, NO_PARENT, Stacks
-from procprof.profile.stacks import pairs_from_stacks
+from procprof.profile.calls import Calls
+from procprof.profile.functions import BUILTIN_FILE, bare_name, short_name
+from procprof.profile.graph import ROOT, Cost, add_graphs
 from procprof.query.patterns import INNERMOST_FIRST, in_topic
-from procprof.query.selecting import Piece, Selected
 from procprof.query.spread import COMPARED_FUNCTIONS, SelfTimes, heaviest, self_times
-from procprof.query.views import View
+from procprof.query.view import View
 from procprof.store.manifest import Process
 
 LEAST_SHARE = 0.005
@@ -66,16 +62,16 @@ class Outlier:
     usual_self_ns: float
 
 
-def hotspots(selected: Selected, limit: int) -> list[Hotspot]:
-    functions, graph = selected.functions, selected.graph
-    plumbing = _plumbing(selected)
+def hotspots(view: View, limit: int) -> list[Hotspot]:
+    functions, graph = view.functions, view.graph
+    plumbing = _plumbing(view)
     inline = {f for f in graph.nodes if kinds.is_inline(functions[f])}
-    charged = [_hiding(piece, inline, selected.counted) for piece in selected.pieces]
-    nodes = add_graphs([piece.graph for piece in charged]).nodes
-    least_ns = max(LEAST_SHARE * selected.whole_ns, 1)
+    charged = [part.calls.hide(inline) for part in view.parts]
+    nodes = add_graphs([calls.graph for calls in charged]).nodes
+    least_ns = max(LEAST_SHARE * view.whole_ns, 1)
     ranked = [f for f, cost in nodes.items() if cost.self_ns >= least_ns and f not in plumbing]
     ranked.sort(key=lambda function: -nodes[function].self_ns)
-    frequent = [f for f in ranked if selected.counted and _is_frequent(nodes[f])]
+    frequent = [f for f in ranked if view.counted and _is_frequent(nodes[f])]
     chosen = list(dict.fromkeys(frequent[: min(FREQUENT_PLACES, limit // 3)] + ranked))
     chosen = sorted(chosen[: limit or None], key=ranked.index)
 
@@ -83,9 +79,9 @@ def hotspots(selected: Selected, limit: int) -> list[Hotspot]:
     for callee, edges in graph.callers.items():
         for caller in made.keys() & edges.keys():
             made[caller][callee] = edges[caller]
-    overhead_ns = _overhead_per_call(selected)
+    overhead_ns = _overhead_per_call(view)
     folded = {f for f in plumbing & nodes.keys() if not kinds.is_event_loop(functions[f])}
-    folded |= wrappers(selected)
+    folded |= wrappers(view)
     found = []
     for function in chosen:
         cost = nodes[function]
@@ -103,41 +99,39 @@ def hotspots(selected: Selected, limit: int) -> list[Hotspot]:
                 heaviest_inside,
                 *main_caller(charged, function, folded),
                 min(events * overhead_ns / 2, cost.self_ns),
-                heaviest_inside is not None and _awaits_gil(selected, function, *heaviest_inside),
+                heaviest_inside is not None and _awaits_gil(view, function, *heaviest_inside),
             )
         )
     return found
 
 
-def _awaits_gil(selected: Selected, caller: int, builtin: int, edge: Cost) -> bool:
+def _awaits_gil(view: View, caller: int, builtin: int, edge: Cost) -> bool:
     """A slow call that has nothing else to wait for, while other threads had work enough."""
-    functions = selected.functions
+    functions = view.functions
     if not (
-        selected.clock == "wall"
-        and selected.counted
+        view.clock == "wall"
+        and view.counted
         and functions[caller].module in NON_BLOCKING_MODULES
         and short_name(functions[builtin]).startswith(("socket.", "_SSLSocket."))
         and GIL_LEAST_NS * edge.calls < edge.self_ns < GIL_MOST_NS * edge.calls
     ):
         return False
     free = kinds.waits(functions) | {n for n, f in enumerate(functions) if kinds.gives_up_gil(f)}
-    held_ns = 0
-    for part in selected.profile.parts:
-        if part.labels.thread not in ("loop", ""):
-            calls = part.calls
-            own_ns = calls.wall_ns if isinstance(calls, Stacks) else calls.costs.self_ns
-            held_ns += sum(n for f, n in zip(calls.function, own_ns, strict=True) if f not in free)
+    held_ns = 0.0
+    for part in view.profile.parts:
+        if part.labels["thread"] not in ("loop", ""):
+            held_ns += sum(ns for f, ns in part.calls.self_times() if f not in free)
     return held_ns >= edge.self_ns
 
 
-def wrappers(selected: Selected) -> set[int]:
+def wrappers(view: View) -> set[int]:
     """What decorators put round a function, as far as names tell."""
     found = set()
-    for place in selected.graph.nodes.keys() - selected.focused:
-        function = selected.functions[place]
+    for place in view.graph.nodes.keys() - view.focused:
+        function = view.functions[place]
         name = bare_name(function)
         is_nested = "<locals>" in function.name or function.module == "contextlib"
-        may_be_nested = is_nested or not selected.profile.qualified
+        may_be_nested = is_nested or not view.profile.qualified
         if (may_be_nested and WRAPPER.fullmatch(name)) or (
             is_nested and NESTED_WRAPPER.fullmatch(name)
         ):
@@ -145,11 +139,11 @@ def wrappers(selected: Selected) -> set[int]:
     return found
 
 
-def _plumbing(selected: Selected) -> set[int]:
-    functions = selected.functions
+def _plumbing(view: View) -> set[int]:
+    functions = view.functions
     return {
         function
-        for function in selected.graph.nodes.keys() - selected.focused
+        for function in view.graph.nodes.keys() - view.focused
         if kinds.is_plumbing(functions[function]) or kinds.is_event_loop(functions[function])
     }
 
@@ -158,60 +152,15 @@ def _is_frequent(cost: Cost) -> bool:
     return cost.calls >= FREQUENT_CALLS and cost.self_ns < CHEAP_NS * cost.calls
 
 
-def _hiding(piece: Piece, hidden: Set[int], counted: bool) -> Piece:
-    if piece.stacks:
-        stacks = stack_filters.hide(piece.stacks, hidden)
-        return Piece(piece.labels, graph_from_pairs(pairs_from_stacks(stacks), counted), stacks)
-    return Piece(piece.labels, pair_filters.hide(piece.graph, hidden), None)
-
-
-def _callers_on_stacks(
-    stacks: Stacks, function: int, skipped: Set[int]
-) -> Iterator[tuple[int, float]]:
-    nearest: list[int] = []
-    for parent, own, ns in zip(stacks.parent, stacks.function, stacks.wall_ns, strict=True):
-        above = ROOT if parent == NO_PARENT else nearest[parent]
-        nearest.append(above if own == function or own in skipped else own)
-        if own == function:
-            yield above, ns
-
-
-def _callers_on_pairs(
-    graph: CallGraph, function: int, skipped: Set[int]
-) -> Iterator[tuple[int, float]]:
-    edges: dict[int, Cost] = {}
-    for caller, edge in graph.callers[function].items():
-        passed = {function}
-        # One wrapper serves many functions. A call into it with the same figures is this one.
-        while caller in skipped and caller not in passed:
-            passed.add(caller)
-            alike = [
-                above
-                for above, call in graph.callers[caller].items()
-                if call.calls == edge.calls
-                and abs(call.callees_ns - edge.total_ns) <= edge.total_ns / 20
-            ]
-            caller = alike[0] if len(alike) == 1 else caller
-        add_cost(edges, caller, edge)
-    stand_ins = pair_filters.nearest_callers(graph, skipped & edges.keys(), skipped)
-    for caller, edge in pair_filters.bridged(edges, stand_ins).items():
-        if caller != function:
-            yield caller, edge.self_ns
-
-
 def main_caller(
-    pieces: Sequence[Piece], function: int, skipped: Set[int]
+    parts: Iterable[Calls], function: int, skipped: Set[int]
 ) -> tuple[int | None, float]:
     """The caller with the most of a function's self time, looking past the skipped functions."""
     callers: dict[int, float] = defaultdict(float)
     skipped = skipped - {function}
-    for piece in pieces:
-        if function in piece.graph.nodes:
-            for caller, ns in (
-                _callers_on_stacks(piece.stacks, function, skipped)
-                if piece.stacks
-                else _callers_on_pairs(piece.graph, function, skipped)
-            ):
+    for calls in parts:
+        if function in calls.graph.nodes:
+            for caller, ns in calls.callers_past(function, skipped):
                 callers[caller] += ns
     whole_ns = sum(callers.values())
     caller = max(callers, key=callers.__getitem__, default=ROOT)
@@ -220,16 +169,16 @@ def main_caller(
     return caller, callers[caller] / whole_ns
 
 
-def _overhead_per_call(selected: Selected) -> float:
+def _overhead_per_call(view: View) -> float:
     """As the engine measured it, or else twice the self time of the cheapest frequent call."""
-    facts = selected.profile.facts
-    if not selected.counted:
+    facts = view.profile.facts
+    if not view.counted:
         return 0
     if facts.get("overhead_calls"):
         return facts.get("overhead_ns", 0) / facts["overhead_calls"]
     costs = [
         2 * cost.self_ns / cost.calls
-        for cost in selected.graph.nodes.values()
+        for cost in view.graph.nodes.values()
         if cost.calls >= FREQUENT_CALLS and cost.self_ns
     ]
     return min(*costs, MOST_OVERHEAD_NS) if len(costs) >= 5 else USUAL_OVERHEAD_NS
@@ -237,10 +186,9 @@ def _overhead_per_call(selected: Selected) -> float:
 
 def outlier(view: View) -> Outlier | None:
     """The process that differs most from the others, in busy time or in one function."""
-    selected = view.selected
-    if len(view.processes) < 2 or not selected.graph.nodes:
+    if len(view.processes) < 2 or not view.graph.nodes:
         return None
-    times = self_times(selected.functions, heaviest(selected, COMPARED_FUNCTIONS), view.members())
+    times = self_times(view, heaviest(view, COMPARED_FUNCTIONS))
     if len(times.processes) < 2:
         return None
     _, row = max(_oddities(times), default=(0, None))
@@ -278,47 +226,28 @@ def _oddities(times: SelfTimes) -> Iterator[tuple[float, int]]:
             yield high - low, column.index(extreme)
 
 
-def time_by_topic(selected: Selected) -> dict[str, float]:
+def time_by_topic(view: View) -> dict[str, float]:
     """The parts add up to the whole: time under two topics counts for the inner one."""
-    topics = {topic: in_topic(topic, selected.functions) for topic in INNERMOST_FIRST}
-    plumbing = _plumbing(selected)
+    topics = {topic: in_topic(topic, view.functions) for topic in INNERMOST_FIRST}
+    plumbing = _plumbing(view)
     split: dict[str, float] = defaultdict(float)
-    for piece in selected.pieces:
-        calls: CallGraph | Stacks = piece.stacks or piece.graph
-        left_ns = piece.graph.whole_ns
+    for part in view.parts:
+        calls = part.calls
+        left_ns = calls.whole_ns
         for topic, roots in topics.items():
-            if roots.isdisjoint(piece.graph.nodes):
-                continue
-            if isinstance(calls, Stacks):
-                calls = stack_filters.drop(calls, roots)
-                rest_ns: float = sum(calls.wall_ns)
-            else:
-                calls = pair_filters.drop(calls, roots, shrink_callers=False)
-                rest_ns = calls.whole_ns
-            split[topic] += left_ns - rest_ns
-            left_ns = rest_ns
-        if piece.labels.prefix:
+            if not roots.isdisjoint(part.calls.graph.nodes):
+                calls = calls.drop(roots, shrink_callers=False)
+                split[topic] += left_ns - calls.whole_ns
+                left_ns = calls.whole_ns
+        if part.labels["prefix"]:
             split["tasks"] += left_ns
             continue
-        if isinstance(calls, Stacks):
-            own = zip(calls.function, calls.wall_ns, strict=True)
-            loop_ns: float = sum(ns for function, ns in own if function in plumbing)
-        else:
-            loop_ns = sum(calls.nodes[f].self_ns for f in plumbing & calls.nodes.keys())
+        loop_ns = sum(ns for function, ns in calls.self_times() if function in plumbing)
         split[EVENT_LOOP] += loop_ns
         split[OTHER] += left_ns - loop_ns
     order = sorted(split, key=lambda topic: (topic == OTHER, -split[topic]))
     return {topic: split[topic] for topic in order if split[topic] >= 1}
 
 
-def is_builtin(selected: Selected, function: int) -> bool:
-    return selected.functions[function].file == BUILTIN_FILE
-
-
-def only(view: View, process: Process) -> View | None:
-    """The same selection of one of the view's processes, unless nothing of it ran there."""
-    one = replace(
-        view, processes=(process,), selection=replace(view.selection, process=process.key)
-    )
-    selected = next(one.members()).selected
-    return replace(one, selected=selected) if selected else None
+def is_builtin(view: View, function: int) -> bool:
+    return view.functions[function].file == BUILTIN_FILE

@@ -4,13 +4,12 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from procprof.answers.call_tree import leading_to
 from procprof.profile import kinds
-from procprof.profile.functions import bare_name
+from procprof.profile.functions import BUILTIN_FILE, Function, bare_name
 from procprof.profile.graph import NOTHING, ROOT, CallGraph
-from procprof.profile.model import BUILTIN_FILE, Function, Labels
-from procprof.query.selecting import Selected, select
-from procprof.query.views import View
+from procprof.profile.model import Labels
+from procprof.query.view import View, select
+from procprof.store.source import RoleProfile
 
 LEAST_NS, LEAST_SHARE = 1e8, 0.01
 DASK_PACKAGES = ("dask", "distributed", "tornado")
@@ -24,10 +23,10 @@ class Wait:
     """`ns` is in `path[0]`, `all_ns` in any wait, and `whole_ns` is waits and work together.
 
     `path` leads outwards by the heaviest callers. `caller` is the first on it that is neither
-    Python's nor, if there is a choice, Dask's. Functions are those of `selected`.
+    Python's nor, if there is a choice, Dask's. Functions are those of `view`.
     """
 
-    selected: Selected
+    view: View
     path: Sequence[int]
     ns: float
     all_ns: float
@@ -38,18 +37,20 @@ class Wait:
 
 def main_wait(view: View) -> Wait | None:
     """Only where waits are most of the time of a program's own thread."""
-    shown = view.selected
-    pieces = [piece for piece in shown.pieces if _is_program(piece.labels)]
-    shown_ns = sum(piece.graph.whole_ns for piece in pieces)
-    parts = [p for p in shown.profile.parts if p.labels.role == view.role and _is_program(p.labels)]
+    shown_ns = sum(part.calls.whole_ns for part in view.parts if _is_program(part.labels))
+    parts = [
+        p for p in view.profile.parts if p.labels["role"] == view.role and _is_program(p.labels)
+    ]
     selection = view.selection
     if selection.prefix or selection.thread not in (None, "main") or not parts:
         return None
-    if shown.idle_ns < max(LEAST_NS, shown_ns / 2):
+    if view.idle_ns < max(LEAST_NS, shown_ns / 2):
         return None
-    profile = replace(shown.profile, parts=parts)
+    stored = RoleProfile(replace(view.profile, parts=parts), view.processes)
     everything, awake = (
-        select(profile, view.role, replace(selection, idle=idle, imports=True, thread=None))
+        select(
+            view.source, view.role, stored, replace(selection, idle=idle, imports=True, thread=None)
+        )
         for idle in (True, False)
     )
     functions = everything.functions
@@ -57,7 +58,7 @@ def main_wait(view: View) -> Wait | None:
     for function, cost in everything.graph.nodes.items():
         ns = cost.self_ns - awake.graph.nodes.get(function, NOTHING).self_ns
         if ns > LEAST_SHARE * everything.whole_ns:
-            graph = leading_to(everything, {function}).graph
+            graph = everything.leading_to({function}).graph
             path = _heaviest_path(graph, function)
             if not _awaits_work([functions[f] for f in path]):
                 waits.append((ns, path, graph))
@@ -84,8 +85,8 @@ def is_pythons(function: Function) -> bool:
 
 def _is_program(labels: Labels) -> bool:
     """A plain pstats file does not name its thread."""
-    is_main = labels.thread == "main" and labels.role in ("client", "process")
-    return not labels.prefix and (is_main or not labels.thread)
+    is_main = labels["thread"] == "main" and labels["role"] in ("client", "process")
+    return not labels["prefix"] and (is_main or not labels["thread"])
 
 
 def _heaviest_path(graph: CallGraph, function: int) -> list[int]:

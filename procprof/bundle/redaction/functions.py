@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from procprof.bundle.redaction.text import REMOVED, users_in, without_places
-from procprof.profile.model import BUILTIN_FILE, Function
+from procprof.profile.functions import BUILTIN_FILE, Function
 
 # `formats.module_names` takes this for an import root, so pstats files keep their modules.
 ROOT = ".../"

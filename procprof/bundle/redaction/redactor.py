@@ -111,13 +111,13 @@ class Redactor:
         threads = {"": ""}
         parts = []
         for part in profile.parts:
-            role, kind, name, prefix = part.labels[:4]
+            role, kind, name = (part.labels[label] for label in ("role", "thread", "thread_name"))
             labels = Labels(
-                role if role in ROLES else "",
-                kind if kind in THREAD_KINDS else "",
-                threads.setdefault(name, f"thread-{len(threads)}"),
-                self.label(prefix),
-                IMPORT if part.labels.phase == IMPORT else "",
+                role=role if role in ROLES else "",
+                thread=kind if kind in THREAD_KINDS else "",
+                thread_name=threads.setdefault(name, f"thread-{len(threads)}"),
+                prefix=self.label(part.labels["prefix"]),
+                phase=IMPORT if part.labels["phase"] == IMPORT else "",
             )
             parts.append(Part(labels, part.calls))
         return Profile(

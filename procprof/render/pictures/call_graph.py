@@ -5,12 +5,10 @@ from itertools import pairwise
 from math import sqrt
 
 from procprof.answers.answer import calls_data, calls_mark, estimate_mark
-from procprof.answers.call_tree import leading_to
 from procprof.answers.graph import Edge, Limits, Trimmed, heaviest_way_in, trim
 from procprof.answers.notes import notes_for
 from procprof.profile.kinds import is_event_loop
-from procprof.query.selecting import Selected
-from procprof.query.views import View
+from procprof.query.view import View
 from procprof.render.pictures.drawing import Arrow, Box, Drawing, blend
 from procprof.words import duration, percent, plural
 
@@ -25,23 +23,23 @@ SMALLEST, LARGEST = 17, 26
 def draw_call_graph(
     view: View, limits: Limits | None = None, callers_of: str | None = None
 ) -> Drawing:
-    selected, limits = view.selected, limits or Limits()
+    whole, limits = view, limits or Limits()
     if callers_of:
-        selected = leading_to(selected, view.find(callers_of))
-    trimmed = trim(selected, limits)
-    notes = notes_for(view, marked=not selected.graph.estimates.isdisjoint(trimmed.nodes))
+        view = view.leading_to(view.find(callers_of))
+    trimmed = trim(view, limits)
+    notes = notes_for(whole, marked=not view.graph.estimates.isdisjoint(trimmed.nodes))
     remarks = [*notes.remarks, *_legend(trimmed, limits)]
     if callers_of:
-        trimmed = replace(trimmed, hot_path=heaviest_way_in(trimmed, selected.focused))
+        trimmed = replace(trimmed, hot_path=heaviest_way_in(trimmed, view.focused))
         notes = replace(notes, title=f"{notes.title}: callers of {callers_of}")
         remarks[0] = (
-            f"100% is the {duration(selected.whole_ns)} in {callers_of}: "
-            f"{percent(selected.whole_ns, view.selected.whole_ns)} of the selected "
-            f"{duration(view.selected.whole_ns)}. Each caller shows the part that comes through it."
+            f"100% is the {duration(view.whole_ns)} in {callers_of}: "
+            f"{percent(view.whole_ns, whole.whole_ns)} of the selected "
+            f"{duration(whole.whole_ns)}. Each caller shows the part that comes through it."
         )
-    boxes = [_box(selected, trimmed, f, bool(callers_of)) for f in trimmed.nodes]
+    boxes = [_box(view, trimmed, f, bool(callers_of)) for f in trimmed.nodes]
     hot_edges = set(pairwise(trimmed.hot_path))
-    arrows = [_arrow(selected, e, (e.caller, e.callee) in hot_edges) for e in trimmed.edges]
+    arrows = [_arrow(view, e, (e.caller, e.callee) in hot_edges) for e in trimmed.edges]
     return Drawing(replace(notes, remarks=tuple(remarks)), boxes, arrows)
 
 
@@ -49,35 +47,35 @@ def heat(ns: float, whole_ns: float) -> float:
     return sqrt(min(abs(ns) / whole_ns, 1)) if whole_ns else 0
 
 
-def box_name(selected: Selected, function: int) -> tuple[str, str]:
+def box_name(view: View, function: int) -> tuple[str, str]:
     """The name, and the line above it."""
-    if is_event_loop(selected.functions[function]):
+    if is_event_loop(view.functions[function]):
         return "event loop", "asyncio _run_once"
-    return selected.names[function], selected.functions[function].module
+    return view.names[function], view.functions[function].module
 
 
-def _box(selected: Selected, trimmed: Trimmed, function: int, upwards: bool) -> Box:
+def _box(view: View, trimmed: Trimmed, function: int, upwards: bool) -> Box:
     most_self_ns = max(cost.self_ns for cost in trimmed.nodes.values())
     cost, whole_ns = trimmed.nodes[function], trimmed.whole_ns
-    mark = estimate_mark(selected, function)
+    mark = estimate_mark(view, function)
     figures = [
         f"{mark}{percent(cost.total_ns, whole_ns)} · {duration(cost.total_ns)}",
         f"self {percent(cost.self_ns, whole_ns)} · {duration(cost.self_ns)}",
     ]
     if upwards:
         del figures[1]
-    if (calls := calls_data(selected, cost.calls)) is not None:
-        figures.append(calls_mark(selected, function) + plural(calls, "call"))
-    if function in selected.graph.callers[function]:
+    if (calls := calls_data(view, cost.calls)) is not None:
+        figures.append(calls_mark(view, function) + plural(calls, "call"))
+    if function in view.graph.callers[function]:
         figures.append("calls itself")
-    module, _, _, line = selected.functions[function]
+    module, _, _, line = view.functions[function]
     place = f"{module}, line {line}" if line else module
     warmth, hot = heat(cost.total_ns, whole_ns), function in trimmed.hot_path
     return Box(
         function,
-        *box_name(selected, function),
+        *box_name(view, function),
         figures,
-        tooltip=f"{selected.names[function]} ({place}): total {', '.join(figures)}",
+        tooltip=f"{view.names[function]} ({place}): total {', '.join(figures)}",
         size=SMALLEST + (LARGEST - SMALLEST) * (cost.self_ns / most_self_ns if most_self_ns else 0),
         fill=blend(FILLS, warmth),
         border=HOT if hot else blend(LINES, warmth),
@@ -85,11 +83,11 @@ def _box(selected: Selected, trimmed: Trimmed, function: int, upwards: bool) -> 
     )
 
 
-def _arrow(selected: Selected, edge: Edge, hot: bool) -> Arrow:
-    total_ns, whole_ns = edge.cost.total_ns, selected.whole_ns
-    calls = f", {plural(edge.cost.calls, 'call')}" if selected.counted else ""
-    ends = f"{selected.names[edge.caller]} to {selected.names[edge.callee]}"
-    is_all = total_ns > 0.98 * selected.graph.nodes[edge.callee].total_ns
+def _arrow(view: View, edge: Edge, hot: bool) -> Arrow:
+    total_ns, whole_ns = edge.cost.total_ns, view.whole_ns
+    calls = f", {plural(edge.cost.calls, 'call')}" if view.counted else ""
+    ends = f"{view.names[edge.caller]} to {view.names[edge.callee]}"
+    is_all = total_ns > 0.98 * view.graph.nodes[edge.callee].total_ns
     warmth = heat(total_ns, whole_ns)
     return Arrow(
         edge.caller,

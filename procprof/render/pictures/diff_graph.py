@@ -8,7 +8,9 @@ from procprof.answers.diff import calls_text, diff_notes, verdict
 from procprof.answers.graph import Edge, Limits, trimmed_to
 from procprof.profile.graph import NOTHING, ROOT, CallGraph, Cost, add_cost
 from procprof.profile.kinds import is_plumbing
-from procprof.query.selecting import Piece, Selected
+from procprof.profile.model import Labels, Part
+from procprof.profile.pairs import PairGraph
+from procprof.query.view import View
 from procprof.render.pictures.call_graph import LARGEST, SMALLEST, box_name, heat
 from procprof.render.pictures.drawing import Arrow, Box, Drawing, blend
 from procprof.words import duration, plural, signed
@@ -48,7 +50,7 @@ def _largest(comparison: Comparison, functions: set[int], figure: str) -> float:
 
 def _graph(run: Run) -> CallGraph:
     """Scaled, and in the comparison's own numbering."""
-    places, graph = run.places, run.view.selected.graph
+    places, graph = run.places, run.view.graph
     callers: dict[int, dict[int, Cost]] = {function: {} for function in run.nodes}
     for callee, edges in graph.callers.items():
         for caller, edge in edges.items():
@@ -57,18 +59,17 @@ def _graph(run: Run) -> CallGraph:
     return CallGraph({f: cost.times(run.scale) for f, cost in run.nodes.items()}, callers)
 
 
-def _together(comparison: Comparison, graphs: Sequence[CallGraph]) -> Selected:
-    selected = comparison.after[0].view.selected
-    labels = next(piece.labels for run in comparison.runs for piece in run.view.selected.pieces)
+def _together(comparison: Comparison, graphs: Sequence[CallGraph]) -> View:
+    view = comparison.after[0].view
     return replace(
-        selected,
-        profile=replace(selected.profile, functions=comparison.functions),
-        pieces=[Piece(labels, graph, None) for graph in graphs],
+        view,
+        profile=replace(view.profile, functions=comparison.functions),
+        parts=[Part(Labels(), PairGraph(graph)) for graph in graphs],
         whole_ns=sum(graph.whole_ns for graph in graphs),
     )
 
 
-def _worth_drawing(comparison: Comparison, both: Selected, sort: str, limits: Limits) -> set[int]:
+def _worth_drawing(comparison: Comparison, both: View, sort: str, limits: Limits) -> set[int]:
     ranked = [f for f in comparison.ranked(sort) if not is_plumbing(comparison.functions[f])]
     real = [f for f in ranked[: 20 * limits.max_nodes] if not comparison.change(f, sort).is_noise]
     ranked = real or ranked or list(both.graph.nodes)
@@ -115,7 +116,7 @@ def _tint(difference: float, most: float) -> float:
 
 def _box(
     comparison: Comparison,
-    both: Selected,
+    both: View,
     function: int,
     shade: str,
     size: str,

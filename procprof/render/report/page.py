@@ -13,7 +13,7 @@ import jinja2
 from procprof.errors import DamagedFileError
 from procprof.formats.packed_json import pack
 from procprof.query.selection import Selection
-from procprof.query.views import View
+from procprof.query.view import View
 from procprof.render.pictures.picture import write_file
 from procprof.render.report.metrics import metrics_section
 from procprof.render.report.profiles import profiles_section

@@ -7,14 +7,16 @@ from dataclasses import replace
 from typing import Any
 
 from procprof.answers.answer import calls_data
-from procprof.answers.direct_calls import direct_calls
+from procprof.answers.call_tree import direct_calls
 from procprof.answers.flame import Flame, flame
 from procprof.answers.notes import Notes, notes_for
 from procprof.answers.top import ranked
 from procprof.errors import ProcprofError
-from procprof.profile.model import BUILTIN_FILE, NO_PARENT, Function
+from procprof.profile.functions import BUILTIN_FILE, Function
+from procprof.profile.stacks import NO_PARENT
 from procprof.query.patterns import TOPICS, NoMatchError, matching
-from procprof.query.views import View, view_of
+from procprof.query.scope import view_of
+from procprof.query.view import View
 from procprof.render.pictures.call_graph import draw_call_graph
 from procprof.render.pictures.dot import dot_source
 from procprof.render.pictures.graphviz import svg_from_dot
@@ -46,7 +48,7 @@ def profiles_section(roles: Sequence[View]) -> Section:
 def _topics(whole: View) -> Iterator[tuple[str, View]]:
     yield ", ".join(whole.selection.focus) or "everything", whole
     for topic in () if whole.selection.focus else TOPICS:
-        if matching(topic, whole.selected.functions) & whole.selected.graph.nodes.keys():
+        if matching(topic, whole.functions) & whole.graph.nodes.keys():
             selection = replace(whole.selection, role=whole.role, focus=(topic,))
             try:
                 yield topic, view_of(whole.source, selection)
@@ -55,9 +57,8 @@ def _topics(whole: View) -> Iterator[tuple[str, View]]:
 
 
 def _block(view: View) -> dict[str, Any]:
-    selected = view.selected
-    graph, tree = selected.graph, flame(selected, FLAME_PATHS)
-    listed = ranked(selected)
+    graph, tree = view.graph, flame(view, FLAME_PATHS)
+    listed = ranked(view)
     # A flame graph also has frames that stand for no function of the table.
     shown = list(dict.fromkeys([*listed, *tree.function]))
     row_of = {function: row for row, function in enumerate(shown)}
@@ -68,20 +69,20 @@ def _block(view: View) -> dict[str, Any]:
     return {
         "statement": printable(notes.remarks[0]),
         "notes": printable(" ".join([f"{notes.title}: {notes.subtitle}.", *notes.remarks[1:]])),
-        "whole": _microseconds(selected.whole_ns),
+        "whole": _microseconds(view.whole_ns),
         "name": [printable(tree.names[f]) for f in shown],
         "module": [printable(tree.functions[f].module) for f in shown],
         "package": [position.get(_package(tree.functions[f]), position[OTHERS]) for f in shown],
         "packages": [{"name": printable(name), "colour": fill} for name, fill in packages.items()],
-        "line": [selected.functions[f].line for f in listed],
-        "calls": [calls_data(selected, cost.calls) for cost in costs],
+        "line": [view.functions[f].line for f in listed],
+        "calls": [calls_data(view, cost.calls) for cost in costs],
         "self": [_microseconds(cost.self_ns) for cost in costs],
         "total": [_microseconds(cost.total_ns) for cost in costs],
         "estimated": [int(f in graph.estimates) for f in listed],
         "estimatedCalls": [int(f in graph.estimated_calls) for f in listed],
         "edges": [
-            [row_of[caller], row_of[callee], calls_data(selected, calls), *map(_microseconds, ns)]
-            for (caller, callee), (calls, *ns) in sorted(direct_calls(selected).items())
+            [row_of[caller], row_of[callee], calls_data(view, calls), *map(_microseconds, ns)]
+            for (caller, callee), (calls, *ns) in sorted(direct_calls(view).items())
             if caller in row_of and callee in row_of and (round(calls) or max(ns) >= 1)
         ],
         **_flame(tree, row_of),
@@ -101,8 +102,8 @@ def _package(function: Function) -> str:
 
 def _packages(view: View) -> dict[str, str]:
     self_ns: dict[str, float] = defaultdict(float)
-    for function, cost in view.selected.graph.nodes.items():
-        self_ns[_package(view.selected.functions[function])] += cost.self_ns
+    for function, cost in view.graph.nodes.items():
+        self_ns[_package(view.functions[function])] += cost.self_ns
     names = sorted(self_ns.keys() - FIXED_COLOURS.keys(), key=lambda name: (-self_ns[name], name))
     return dict(zip(names, PACKAGE_COLOURS, strict=False)) | FIXED_COLOURS
 

@@ -12,9 +12,9 @@ from procprof.answers.samples import HEADER as SAMPLING_HEADER
 from procprof.answers.samples import sampling_rows
 from procprof.answers.table import Table
 from procprof.answers.usage import size, usage_tables
-from procprof.profile.model import NANOSECONDS
+from procprof.profile.measures import NANOSECONDS
 from procprof.query.selection import Selection
-from procprof.query.views import View
+from procprof.query.view import View
 from procprof.store import layout
 from procprof.store.source import Source
 from procprof.telemetry.model import Telemetry

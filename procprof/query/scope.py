@@ -1,39 +1,17 @@
-"""Choose the roles and processes that a selection means, and apply the rest of it to them."""
+"""Choose the roles and processes that a selection means, and give a view of each."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
+from typing import Any
 
 from procprof.errors import ProcprofError
 from procprof.query.patterns import NoMatchError, matching, no_match
-from procprof.query.selecting import Selected, select
 from procprof.query.selection import REPRESENTATIVE, Selection
-from procprof.query.spread import Member, members, representative
+from procprof.query.spread import representative
+from procprof.query.view import View, select
 from procprof.store.manifest import Process
 from procprof.store.source import RoleProfile, Source
-
-
-@dataclass(frozen=True)
-class View:
-    """One role of a source after the selectors: what every table, picture and export shows."""
-
-    source: Source
-    selection: Selection
-    role: str
-    processes: tuple[Process, ...]
-    selected: Selected
-    unreadable: tuple[str, ...] = ()
-
-    @property
-    def window(self) -> float | None:
-        return self.source.window(self.processes[0] if self.selection.process else None)
-
-    def members(self, most: int | None = None) -> Iterator[Member]:
-        return members(self.source, self.processes, self.role, self.selection, most)
-
-    def find(self, pattern: str) -> frozenset[int]:
-        selected = self.selected
-        return frozenset(matching(pattern, selected.functions) & selected.graph.nodes.keys())
 
 
 def views(source: Source, selection: Selection, having: str | None = None) -> Iterator[View]:
@@ -57,8 +35,7 @@ def views(source: Source, selection: Selection, having: str | None = None) -> It
     if len(failures) == len(roles):
         if having is not None:
             require_match([source], roles, having)
-        labelled = selection.prefix or selection.thread
-        raise failures[roles.index("worker") if labelled and "worker" in roles else 0]
+        raise failures[roles.index("worker") if selection.labels and "worker" in roles else 0]
 
 
 def view_of(source: Source, selection: Selection) -> View:
@@ -71,19 +48,17 @@ def view_of(source: Source, selection: Selection) -> View:
         stored = source.role_profile(role)
     if not stored.processes:
         raise NoMatchError(f"There is no {role} profile to read. {stored.unreadable[0]}")
-    selected = select(stored.profile, role, selection, source.from_birth)
-    view = View(source, selection, role, stored.processes, selected, stored.unreadable)
-    if selection.focus and not selected.pieces:
+    view = select(source, role, stored, selection)
+    if selection.focus and not view.parts:
         raise NoMatchError(_outside_selection('", "'.join(selection.focus), view))
     return view
 
 
 def empty_view(source: Source, selection: Selection) -> View:
     """For the side of a comparison on which nothing that was asked for ran."""
-    view = view_of(source, replace(selection, thread=None, prefix=None, focus=()))
-    return replace(
-        view, selection=selection, selected=replace(view.selected, pieces=(), whole_ns=0)
-    )
+    unlabelled: dict[str, Any] = dict.fromkeys(selection.labels)
+    view = view_of(source, replace(selection, focus=(), **unlabelled))
+    return replace(view, selection=selection, parts=(), whole_ns=0)
 
 
 def roles_for(source: Source, selection: Selection) -> list[str]:

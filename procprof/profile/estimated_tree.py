@@ -6,13 +6,16 @@ total. So such a flow exists, and stacks that are drawn from one keep to the mea
 """
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from procprof.profile.graph import ROOT, CallGraph, callees_of, reached
+from procprof.profile.calls import Split
+from procprof.profile.graph import NOTHING, ROOT, CallGraph, callees_of, reached
 
 MOST_ROUNDS = 30
 LEAST_SHARE = 1e-6
+# Below this share, estimated time goes to a few callees in turn, so that paths do not multiply.
+GRAIN = 5e-4
 
 # A function is two vertices, so that its total limits what passes between them.
 Room = dict[int, dict[int, float]]
@@ -26,8 +29,8 @@ def _exit(function: int) -> int:
     return 2 * function + 1
 
 
-def flows(graph: CallGraph) -> dict[int, dict[int, float]]:
-    """`flows[callee][caller]`. Time that no caller has room for comes from ROOT."""
+def _routes(graph: CallGraph) -> dict[int, dict[int, float]]:
+    """`routes[callee][caller]`. Time that no caller has room for comes from ROOT."""
     callees = callees_of(graph)
 
     def heaviest_first(caller: int) -> list[int]:
@@ -45,7 +48,7 @@ def flows(graph: CallGraph) -> dict[int, dict[int, float]]:
         used = onward_ns / cost.callees_ns if cost.callees_ns else 0
         weights = {c: e.self_ns + e.callees_ns * used for c, e in edges.items() if c in spare}
         limits = {c: min(edges[c].total_ns, spare[c]) for c in weights}
-        shares = shared_out(cost.self_ns + onward_ns, weights, limits)
+        shares = _shared_out(cost.self_ns + onward_ns, weights, limits)
         stranded[function] = cost.self_ns + onward_ns - sum(shares.values())
         for caller, edge in edges.items():
             if caller != function:
@@ -63,7 +66,7 @@ def flows(graph: CallGraph) -> dict[int, dict[int, float]]:
     return found
 
 
-def shared_out(
+def _shared_out(
     amount: float, weights: Mapping[int, float], limits: Mapping[int, float]
 ) -> dict[int, float]:
     """In proportion to the weights, and what a limit turns away in proportion to the room left."""
@@ -117,3 +120,53 @@ def _steps_towards(goal: int, room: Room, least_ns: float) -> dict[int, list[int
         nearer |= further
         level = list(further)
     return nearer
+
+
+class EstimatedTree:
+    """The time that passes through a function is split alike, whatever path led to it.
+
+    Each call has a budget, which the paths use up. So no function is wider than its total, and
+    its self times add up to the measured one.
+    """
+
+    def __init__(self, graph: CallGraph) -> None:
+        self._graph, self._grain_ns = graph, graph.whole_ns * GRAIN
+        self._routes = _routes(graph)
+        self._left: dict[int, dict[int, float]] = {f: {} for f in (ROOT, *graph.nodes)}
+        for callee, ways in self._routes.items():
+            for caller, ns in ways.items():
+                self._left[caller][callee] = ns
+        self._own: dict[int, dict[int, float]] = {}
+
+    def tops(self) -> list[tuple[int, int, float]]:
+        return [(function, function, ns) for function, ns in self._left[ROOT].items()]
+
+    def split(self, at: int, total_ns: float, path: Sequence[int], least_ns: float) -> Split:
+        left = self._left[at]
+        if not left:
+            return
+        onward_ns = total_ns * (1 - self._own_share(at, path[1] if path[1:] else ROOT))
+        scale, rest_ns = onward_ns / sum(left.values()), 0.0
+        for callee in sorted(left, key=left.__getitem__, reverse=True):
+            if onward_ns < 1e-3:
+                break
+            fair_ns = left[callee] * scale
+            ns = min(fair_ns if fair_ns >= self._grain_ns else onward_ns, left[callee])
+            onward_ns -= ns
+            left[callee] -= ns
+            if left[callee] < 1e-3:
+                del left[callee]
+            if ns < least_ns:
+                rest_ns += ns
+            else:
+                yield callee, callee, ns
+        yield None, at, rest_ns
+
+    def _own_share(self, function: int, caller: int) -> float:
+        """How much of the time that comes from this caller is the function's self time."""
+        ways = self._routes[function]
+        if function not in self._own:
+            edges = self._graph.callers[function]
+            weights = {way: edges.get(way, NOTHING).self_ns for way in ways}
+            self._own[function] = _shared_out(self._graph.nodes[function].self_ns, weights, ways)
+        return self._own[function][caller] / ways[caller]

@@ -1,0 +1,143 @@
+"""One role of a source after the selectors: what every table, picture and export shows."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from procprof.profile import kinds
+from procprof.profile.calls import Calls
+from procprof.profile.functions import Function, display_names
+from procprof.profile.graph import CallGraph, add_graphs
+from procprof.profile.model import IMPORT, Labels, Part, Profile
+from procprof.query.patterns import NoMatchError, matching
+from procprof.query.selection import SELECTORS, Selection
+from procprof.store.manifest import Process
+from procprof.store.source import RoleProfile, Source
+
+
+@dataclass(frozen=True)
+class View:
+    """`whole_ns` is what 100% means. `busy_ns` is what it would mean with no pattern given.
+
+    `idle_ns` and `import_ns` are found whether or not they are set aside. `estimated` says that
+    a pattern made some figures estimates: those of `graph.estimates`.
+    """
+
+    source: Source
+    selection: Selection
+    role: str
+    processes: tuple[Process, ...]
+    unreadable: tuple[str, ...]
+    profile: Profile
+    clock: str
+    parts: Sequence[Part[Calls]] = ()
+    focused: frozenset[int] = frozenset()
+    whole_ns: float = 0
+    busy_ns: float = 0
+    idle_ns: float = 0
+    import_ns: float = 0
+    estimated: bool = False
+
+    @property
+    def functions(self) -> Sequence[Function]:
+        return self.profile.functions
+
+    @property
+    def counted(self) -> bool:
+        return self.profile.counts == "calls"
+
+    @property
+    def exact(self) -> bool:
+        """Whether its stacks were recorded, rather than worked out."""
+        return all(part.calls.exact for part in self.parts)
+
+    @cached_property
+    def graph(self) -> CallGraph:
+        return add_graphs([part.calls.graph for part in self.parts])
+
+    @cached_property
+    def names(self) -> list[str]:
+        return display_names(self.functions)
+
+    @property
+    def window(self) -> float | None:
+        return self.source.window(self.processes[0] if self.selection.process else None)
+
+    def find(self, pattern: str) -> frozenset[int]:
+        return frozenset(matching(pattern, self.functions) & self.graph.nodes.keys())
+
+    def leading_to(self, targets: Set[int]) -> "View":
+        """Only the paths that reach the targets. A caller's total is their time through it."""
+        parts, whole_ns = [], 0.0
+        for part in self.parts:
+            if not targets.isdisjoint(part.calls.graph.nodes):
+                calls, reached_ns = part.calls.leading_to(targets)
+                parts.append(Part(part.labels, calls))
+                whole_ns += reached_ns
+        return replace(self, parts=parts, focused=frozenset(targets), whole_ns=whole_ns)
+
+
+def select(source: Source, role: str, stored: RoleProfile, selection: Selection) -> View:
+    """In a process that was recorded from its birth, imports are set aside as waits are."""
+    profile, from_birth = stored.profile, source.manifest.from_birth
+    functions, counted = profile.functions, profile.counts == "calls"
+    clock = selection.clock or profile.clocks[0]
+    if clock not in profile.clocks:
+        raise NoMatchError(
+            f"This profile has no {clock} clock. Leave out --clock, or record with --engine sample."
+        )
+    focused, ignored, hidden = (
+        frozenset().union(*(matching(pattern, functions) for pattern in patterns))
+        for patterns in (selection.focus, selection.ignore, selection.hide)
+    )
+    waits = kinds.Waits.among(functions, counted)
+    are_mixed_in = from_birth and not profile.facts.get("imports_apart")
+    importing = kinds.import_system(functions) if are_mixed_in else frozenset()
+
+    def without_waits(calls: Calls, on_loop: bool) -> Calls:
+        return calls.awake(waits, on_loop) if clock == "wall" else calls
+
+    parts, estimated, chosen = [], False, _chosen_labels(profile, role, selection)
+    busy_ns = idle_ns = import_ns = 0.0
+    for part in (part for part in profile.parts if part.labels in chosen):
+        labels, on_loop = part.labels, part.labels["thread"] == "loop"
+        calls: Calls = part.calls.on(clock, counted)
+        if not labels["prefix"]:
+            ready = calls.ready_to_drop_imports(importing, functions) if importing else calls
+            awake = without_waits(ready, on_loop)
+            is_import = from_birth and labels["phase"] == IMPORT
+            working = awake.focus(frozenset()) if is_import else awake.drop(importing)
+            idle_ns += calls.whole_ns - awake.whole_ns
+            import_ns += awake.whole_ns - working.whole_ns
+            if not selection.idle:
+                calls = without_waits(calls, on_loop) if selection.imports else working
+        busy_ns += calls.whole_ns
+        kept = calls.drop(ignored)
+        kept = (kept.focus(focused) if selection.focus else kept).hide(hidden)
+        estimated |= kept is not calls and bool(kept.graph.estimates)
+        if (kept := kept.settled()).graph.nodes:
+            parts.append(Part(labels, kept))
+    whole_ns = sum(part.calls.whole_ns for part in parts)
+    subject = (source, selection, role, stored.processes, stored.unreadable, profile, clock)
+    return View(*subject, parts, focused, whole_ns, busy_ns, idle_ns, import_ns, estimated)
+
+
+def _chosen_labels(profile: Profile, role: str, selection: Selection) -> set[Labels]:
+    chosen = {part.labels for part in profile.parts if part.labels["role"] == role}
+    for name, wanted in selection.labels.items():
+        known = {labels[name] for labels in chosen} - {""}
+        found = {wanted} & known or {value for value in known if fnmatchcase(value, wanted)}
+        if not found:
+            raise NoMatchError(_no_such_label(name, wanted, role, known))
+        chosen = {labels for labels in chosen if labels[name] in found}
+    return chosen
+
+
+def _no_such_label(name: str, wanted: str, role: str, known: Set[str]) -> str:
+    from difflib import get_close_matches
+
+    if not known:
+        return f"The {role} profile records no {SELECTORS[name].noun}. Leave out --{name}."
+    nearest = ", ".join(get_close_matches(wanted, known, 8, 0))
+    return f'The {role} profile has no {SELECTORS[name].noun} "{wanted}". It has: {nearest}.'
