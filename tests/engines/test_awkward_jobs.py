@@ -212,3 +212,14 @@ def test_counts_and_totals_are_exact_with_imports_set_aside(engine, mode, tmp_pa
     assert rows["visit"]["calls"] == 3010 + 41
     assert rows["importer"]["total_seconds"] > 0.5
     assert rows["worker"]["total_seconds"] < rows["importer"]["total_seconds"] - 0.3
+
+
+def test_imports_that_procprof_watches_for_keep_their_time(tmp_path):
+    source = """
+        import pathlib, time
+        began = time.perf_counter()
+        import distributed
+        pathlib.Path(__file__).with_name("took").write_text(str(time.perf_counter() - began))
+    """
+    table, _ = top(run(tmp_path, "cprofile", source))
+    assert table["import_seconds"] > 0.8 * float((tmp_path / "took").read_text())

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import procprof
-from procprof.answers.call_tree import CallTrees, direct_calls
+from procprof.answers.call_tree import branches, direct_calls
 from procprof.query.scope import views
 from procprof.query.selection import Selection
 from procprof.render.viewers import pyinstrument_page
@@ -44,7 +44,7 @@ def test_the_panels_have_the_first_level_of_the_trees_of_callers(paths, whole):
     calls, trees = direct_calls(selected), CallTrees(selected)
     for function, cost in selected.graph.nodes.items():
         for side, downwards in enumerate((True, False)):
-            for branch in trees.branches({function}, 1, downwards):
+            for branch in branches(selected, {function}, 1, downwards):
                 ends = (function, branch.function)[:: 1 if downwards else -1]
                 assert calls[ends][1 + side] == approx(branch.total_ns)
                 assert calls[ends][1 + side] <= cost.total_ns + 1

@@ -250,6 +250,8 @@ class CProfileEngine:
         for (label, _), job in list(parts.items()):
             if job.imports:
                 apart = parts[label, _Activity(importing=True)]
+                # First, while it still shows that the job began the imports.
+                remove_own_calls(apart.totals, apart.edges)
                 move_import_time(job.imports, (job.totals, job.edges), (apart.totals, apart.edges))
         tables = ProfileTables()
         for (label, (prefix, importing)), part in parts.items():

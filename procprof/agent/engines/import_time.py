@@ -94,7 +94,7 @@ def _through_builtins(
 
 def _call_roots(starter: Function, totals: Totals, edges: Edges) -> None:
     """The imports' profiler never saw the function in which each of them began."""
-    uncalled = {function: row[:] for function, row in totals.items() if not is_own(function)}
+    uncalled = {function: row[:] for function, row in totals.items()}
     for (caller, callee), edge in edges.items():
         if callee in uncalled and caller != starter:
             uncalled[callee] = [max(0, a - b) for a, b in zip(uncalled[callee], edge, strict=True)]
