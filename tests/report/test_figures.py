@@ -41,7 +41,7 @@ def test_the_summary_of_a_sampled_capture_has_each_table_in_its_place(tmp_path, 
 @given(st.dictionaries(PATHS, st.integers(1, 100), min_size=1, max_size=8), st.booleans())
 def test_the_panels_have_the_first_level_of_the_trees_of_callers(paths, whole):
     selected = view(profile(paths, whole=whole), Selection(focus=("a",)))
-    calls, trees = direct_calls(selected), CallTrees(selected)
+    calls = direct_calls(selected)
     for function, cost in selected.graph.nodes.items():
         for side, downwards in enumerate((True, False)):
             for branch in branches(selected, {function}, 1, downwards):
