@@ -11,3 +11,8 @@ class DamagedFileError(ProcprofError):
 
 class CheckFailedError(ProcprofError):
     """A check that the user asked for did not hold. The command line exits with status 3."""
+
+
+def cannot_read(name: str, reason: str) -> str:
+    advice = "" if ". " in reason or ", so " in reason else " Check the file, or get it again."
+    return f"Cannot read {name}: {reason}.{advice}"

@@ -1,5 +1,6 @@
 """Figures and foreign text as they are shown."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 
@@ -64,3 +65,7 @@ def listed(items: Sequence[str], most: int = 6) -> str:
 
 def command_line(words: Iterable[str]) -> str:
     return " ".join(shlex.quote(printable(word)) for word in words)
+
+
+def natural_order(label: str) -> str:
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), label)

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from procprof.answers import records
 from procprof.answers.call_tree import MOST_DEPTH
 from procprof.answers.graph import Limits, limits_from
 from procprof.answers.notes import missing_data
@@ -22,7 +23,6 @@ from procprof.spelling import require_choice, require_range
 from procprof.store import layout
 from procprof.store.finder import newest_capture, open_source
 from procprof.store.source import Source
-from procprof.telemetry import records
 
 if TYPE_CHECKING:
     from procprof.api.diffing import Diff
@@ -62,17 +62,11 @@ class Capture:
         """The loaded model, for procprof's own use. Its shape is not promised."""
         return open_source(self._paths)
 
-    @cached_property
-    def _telemetry(self) -> Telemetry:
-        from procprof.store.telemetry_reader import open_telemetry
-
-        return open_telemetry(self.source)
-
     @property
     def _sound_telemetry(self) -> Telemetry:
-        if self._telemetry.damaged:
-            raise ProcprofError(self._telemetry.absent)
-        return self._telemetry
+        if self.source.telemetry.damaged:
+            raise ProcprofError(self.source.telemetry.absent)
+        return self.source.telemetry
 
     @cached_property
     def tasks(self) -> list[dict[str, Any]]:
@@ -110,13 +104,13 @@ class Capture:
         if selection == Selection() and not any(
             source.role_profile(r).processes for r in source.roles
         ):
-            return Result([source_info(source, [], processes, self._telemetry)])
+            return Result([source_info(source, [], processes, self.source.telemetry)])
         roles = list(views(source, selection))
         if selection.process:
             processes = list(roles[0].processes)
         elif selection.role:
             processes = source.serving(selection.role)
-        return Result([source_info(source, roles, processes, self._telemetry)])
+        return Result([source_info(source, roles, processes, self.source.telemetry)])
 
     def top(
         self,

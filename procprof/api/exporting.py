@@ -14,7 +14,7 @@ from procprof.render.exports import ESTIMATED_STACKS, PROFILE_FORMATS
 from procprof.render.pictures.picture import write_file
 from procprof.spelling import require_choice
 from procprof.store import layout
-from procprof.store import telemetry_pages as telemetry
+from procprof.store import telemetry_files as telemetry
 from procprof.store.manifest import ROLES
 from procprof.store.source import Source
 

@@ -8,7 +8,6 @@ from procprof.query.selection import Selection
 from procprof.render.report.page import Report, make_report
 from procprof.render.report.summary import subtitle
 from procprof.store.source import Source
-from procprof.store.telemetry_reader import open_telemetry
 from procprof.words import plural
 
 
@@ -16,14 +15,14 @@ def report(source: Source, selection: Selection) -> Report:
     """A capture that has no profile at all still gets a report, which says what was lost."""
     has_profiles = any(source.role_profile(role).processes for role in source.roles)
     roles = list(views(source, selection)) if has_profiles or selection != Selection() else []
-    return make_report(source, selection, roles, open_telemetry(source))
+    return make_report(source, selection, roles, source.telemetry)
 
 
 def timeline_png(source: Source) -> bytes | None:
     """Tasks above CPU and memory, or None if the source has no telemetry."""
     from procprof.render.pictures import timeline as timeline_picture
 
-    telemetry, manifest = open_telemetry(source), source.manifest
+    telemetry, manifest = source.telemetry, source.manifest
     if telemetry.absent:
         return None
     title = "Timeline" + (f" of {plural(manifest.tasks, 'task')}" if manifest.tasks else "")

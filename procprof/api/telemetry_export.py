@@ -4,16 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
+from procprof.answers import records
 from procprof.answers.notes import missing_data
+from procprof.answers.records import Record
 from procprof.errors import ProcprofError
 from procprof.query.scope import views
 from procprof.query.selection import Selection
 from procprof.render.exports import csv_bytes
 from procprof.render.perfetto import perfetto_bytes
 from procprof.store.source import Source
-from procprof.store.telemetry_reader import open_telemetry
-from procprof.telemetry import records
-from procprof.telemetry.records import Record
 
 TABLES = {
     "tasks": (records.TASK_FIELDS, records.task_records),
@@ -33,7 +32,7 @@ def telemetry_bytes(source: Source, table: str | None, selection: Selection) -> 
             f"{unusable[0]} selects calls, which telemetry does not have. "
             "Use only --role, --process and --prefix."
         )
-    telemetry = open_telemetry(source)
+    telemetry = source.telemetry
     if telemetry.absent:
         raise ProcprofError(f"{telemetry.absent} Export its functions instead, or record again.")
     keys = _process_keys(source, selection)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 
-from procprof.bundle.copy import Copy, packed_profile, telemetry_by_size
+from procprof.bundle.copy import Copy, packed_profile
 from procprof.errors import ProcprofError
 from procprof.formats.pstats_writer import pstats_bytes
 from procprof.query.selection import Selection
@@ -14,6 +14,7 @@ from procprof.query.spread import distances
 from procprof.store import layout
 from procprof.store.containers import MAX_ENTRIES, MAX_FILE_BYTES, MAX_TOTAL_BYTES
 from procprof.store.manifest import Process, manifest_to_bytes
+from procprof.store.telemetry_files import telemetry_by_size
 from procprof.words import listed
 
 OUTLIERS = 5
@@ -35,7 +36,7 @@ class Packing:
     lacking: list[str] = field(default_factory=list)
 
     def omissions(self, most_bytes: int) -> list[str]:
-        recorded = [p for p in self.copy.source.manifest.processes if p.status != "lost"]
+        recorded = [p for p in self.copy.manifest.processes if p.status != "lost"]
         omitted = sum(p.key not in self.kept and p.key not in self.unreadable for p in recorded)
         lacking = list(self.lacking)
         if omitted:
@@ -63,14 +64,14 @@ def planned(copy: Copy, folder: str) -> Packing:
 
     Among fewer processes the median is another, and so the copy names the one that it shows.
     """
-    packing, source = Packing(copy, folder), copy.source
+    packing = Packing(copy, folder)
     typical: list[Process] = []
-    for role in source.roles:
-        everyone = source.recorded(role)
-        ranked = distances(source, role, Selection()) if everyone[1:] else [(0.0, everyone[0])]
+    for role in copy.roles:
+        everyone = copy.recorded(role)
+        ranked = distances(copy, role, Selection()) if everyone[1:] else [(0.0, everyone[0])]
         if ranked:
             typical.append(ranked[0][1])
-            copy.files[layout.representative(role)] = ranked[0][1].key.encode()
+            copy.representatives[role] = ranked[0][1].key
         odd = sorted(ranked[1:], key=lambda entry: -entry[0])[: OUTLIERS if role == "worker" else 0]
         packing.telling += [process for _, process in odd]
         # Any first part of this order is spread evenly from the typical to the unusual.
@@ -109,46 +110,45 @@ def zipped(
                 f"The merged profiles alone are over GitHub's limit of {most_bytes / 1e6:g} MB. "
                 "Record a shorter window, or with --engine cprofile."
             )
-    main.telling[:0] = [p for p in main.copy.source.manifest.processes if p.key in mentioned]
+    main.telling[:0] = [p for p in main.copy.manifest.processes if p.key in mentioned]
     add_processes(main, main.telling)
     main.lacking += [what for what, files in pages.items() if not add(main, files)]
     for packing in packings:
         add_processes(packing, packing.telling)
         if not add(packing, _role_pstats(packing.copy)):
             packing.lacking.append("the roles' pstats files")
-        for files, lack in telemetry_by_size(packing.copy.files):
+        for files, lack in telemetry_by_size(packing.copy.telemetry_files):
             if add(packing, files):
                 packing.lacking += [lack] * bool(lack)
                 break
     for packing in packings:
         add_processes(packing, packing.others)
     for packing in packings:
-        manifest = packing.copy.source.manifest
+        manifest = packing.copy.manifest
         warnings = (*manifest.warnings, *packing.omissions(most_bytes))
         add(packing, {layout.MANIFEST: manifest_to_bytes(replace(manifest, warnings=warnings))}, 0)
     return writer.to_bytes()
 
 
 def _essentials(copy: Copy) -> dict[str, bytes]:
-    source = copy.source
-    files = {layout.MANIFEST: manifest_to_bytes(source.manifest)}
-    for role in source.roles:
-        files[layout.role_profile(role)] = packed_profile(source.role_profile(role).profile)
-        if source.recorded(role)[1:] and (key := source.read(layout.representative(role))):
-            files[layout.representative(role)] = key
+    files = {layout.MANIFEST: manifest_to_bytes(copy.manifest)}
+    for role in copy.roles:
+        files[layout.role_profile(role)] = packed_profile(copy.role_profile(role).profile)
+        if copy.recorded(role)[1:] and (key := copy.representative_key(role)):
+            files[layout.representative(role)] = key.encode()
     return files
 
 
 def _role_pstats(copy: Copy) -> dict[str, bytes]:
     return {
-        layout.role_pstats(role): pstats_bytes(copy.source.role_profile(role).profile)
-        for role in copy.source.roles
+        layout.role_pstats(role): pstats_bytes(copy.role_profile(role).profile)
+        for role in copy.roles
     }
 
 
 def _process_files(copy: Copy, process: Process) -> dict[str, bytes]:
     return {
-        layout.process_pstats(process.key): pstats_bytes(copy.source.process_profile(process)),
+        layout.process_pstats(process.key): pstats_bytes(copy.process_profile(process)),
         layout.process_snapshot(process.key): copy.snapshot(process),
     }
 

@@ -1,8 +1,8 @@
 """The copy of a source from which everything in a bundle is made."""
 
 import ast
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -12,14 +12,11 @@ from procprof.errors import DamagedFileError
 from procprof.formats.packed_json import pack
 from procprof.profile.model import Profile
 from procprof.profile.stored import profile_to_json
-from procprof.store import layout
-from procprof.store import telemetry_pages as stored
-from procprof.store.manifest import Manifest, Process, manifest_to_bytes
+from procprof.store.manifest import Manifest, Process
 from procprof.store.reader import CACHED_PROCESSES
 from procprof.store.source import RoleProfile, Source
-from procprof.store.telemetry_reader import open_telemetry
-from procprof.store.telemetry_writer import SERIES_PER_PAGE
-from procprof.telemetry.model import Resources, Telemetry, Totals
+from procprof.store.telemetry_files import read_telemetry, telemetry_files
+from procprof.telemetry.model import Telemetry
 from procprof.words import plural
 
 STILL_RUNNING = (
@@ -29,69 +26,64 @@ STILL_RUNNING = (
 UNFINISHED = "the capture had not ended"
 UNREADABLE = "its profile is missing or damaged"
 DAMAGED_TELEMETRY = "The telemetry is damaged, so tasks, CPU and memory are left out"
-SPEAKING_PACKAGES = ("agent", "api", "cluster", "record")
+SPEAKING_PACKAGES = ("agent", "api", "bundle", "record", "store")
 
 
-@dataclass(frozen=True)
-class Copy:
-    """`source` reads nothing but `files` and the profiles, which are redacted as they are read.
+class Copy(Source):
+    """It holds nothing of the original but what has passed the redactor, if there is one.
 
     `key` and `label` turn the original's process keys and task prefixes into the copy's.
     """
 
-    source: Source
-    files: dict[str, bytes]
-    totals: Totals
-    snapshot: Callable[[Process], bytes]
-    key: Callable[[str], str] = str
-    label: Callable[[str], str] = str
+    def __init__(self, original: Source, name: str, redact: bool) -> None:
+        super().__init__(name, _settled(original))
+        self.is_capture = original.is_capture
+        self.representatives: dict[str, str] = {}
+        self.telemetry_files: dict[str, bytes] = {}
+        self._original = original
+        self._cached_profile = lru_cache(CACHED_PROCESSES)(self._profile)
+        self._merged = {role: original.role_profile(role).profile for role in self.roles}
+        self._redactor: Redactor | None = None
+        self.key: Callable[[str], str] = str
+        self.label: Callable[[str], str] = str
+        if redact:
+            paths = {f.file for profile in self._merged.values() for f in profile.functions}
+            self._redactor = redactor = Redactor(self.manifest, paths, _own_words)
+            self.key, self.label, self.manifest = redactor.key, redactor.label, redactor.manifest()
+            self._merged = {role: redactor.profile(own) for role, own in self._merged.items()}
+        keys = (process.key for process in self.manifest.processes)
+        self._originals = dict(zip(keys, original.manifest.processes, strict=True))
+        try:
+            self._copy_telemetry(original.telemetry)
+        except DamagedFileError:
+            warnings = (*self.manifest.warnings, DAMAGED_TELEMETRY)
+            self.manifest = replace(self.manifest, warnings=warnings)
 
+    def _copy_telemetry(self, own: Telemetry) -> None:
+        if own.damaged:
+            raise DamagedFileError(own.absent)
+        if not own.absent:
+            own = self._redactor.telemetry(own) if self._redactor else own
+            files = telemetry_files(own.tasks(), own.resources(), own.metrics(), lambda: own.totals)
+            self.telemetry_files = dict(files)
+            self.telemetry = read_telemetry(self.telemetry_files.get, self.name)
 
-def copy_of(original: Source, name: str, redact: bool) -> Copy:
-    manifest, telemetry = _settled(original), open_telemetry(original)
-    roles = replace(original, manifest=manifest).roles
-    profiles = {role: original.role_profile(role).profile for role in roles}
-    redactor = None
-    if redact:
-        paths = {function.file for profile in profiles.values() for function in profile.functions}
-        redactor = Redactor(manifest, paths, _own_words)
-        manifest = redactor.manifest()
-        profiles = {role: redactor.profile(profile) for role, profile in profiles.items()}
-    files, totals = {}, Totals()
-    try:
-        if telemetry.damaged:
-            raise DamagedFileError(telemetry.absent)
-        if not telemetry.absent:
-            telemetry = redactor.telemetry(telemetry) if redactor else telemetry
-            files, totals = dict(_telemetry_files(telemetry)), telemetry.totals
-    except DamagedFileError:
-        manifest = replace(manifest, warnings=(*manifest.warnings, DAMAGED_TELEMETRY))
-    if original.has(layout.MANIFEST):
-        files[layout.MANIFEST] = manifest_to_bytes(manifest)
+    def _profile(self, key: str) -> Profile:
+        profile = self._original.process_profile(self._originals[key])
+        return self._redactor.profile(profile) if self._redactor else profile
 
-    pairs = zip(manifest.processes, original.manifest.processes, strict=True)
-    originals = {copied.key: process for copied, process in pairs}
+    def process_profile(self, process: Process) -> Profile:
+        return self._cached_profile(process.key)
 
-    @lru_cache(maxsize=CACHED_PROCESSES)
-    def profile_of(key: str) -> Profile:
-        profile = original.process_profile(originals[key])
-        return redactor.profile(profile) if redactor else profile
+    def _role_profile(self, role: str) -> RoleProfile:
+        return RoleProfile(self._merged[role], tuple(self.recorded(role)))
 
-    def snapshot(process: Process) -> bytes:
-        whole = None if redact else original.read(layout.process_snapshot(process.key))
-        return whole or packed_profile(profile_of(process.key))
+    def snapshot(self, process: Process) -> bytes:
+        whole = None if self._redactor else self._original.snapshot(process)
+        return whole or packed_profile(self.process_profile(process))
 
-    source = Source(
-        name,
-        manifest,
-        lambda process: profile_of(process.key),
-        lambda role: RoleProfile(profiles[role], tuple(source.recorded(role))),
-        files.get,
-        files.__contains__,
-    )
-    if redactor:
-        return Copy(source, files, totals, snapshot, redactor.key, redactor.label)
-    return Copy(source, files, totals, snapshot)
+    def representative_key(self, role: str) -> str | None:
+        return self.representatives.get(role)
 
 
 def packed_profile(profile: Profile) -> bytes:
@@ -121,36 +113,6 @@ def _settled(source: Source) -> Manifest:
         processes=tuple(map(settled, manifest.processes)),
         warnings=(*warnings, *manifest.warnings),
     )
-
-
-def _telemetry_files(telemetry: Telemetry) -> Iterator[tuple[str, bytes]]:
-    pages = 0
-    for pages, page in enumerate(telemetry.tasks(), 1):
-        yield stored.tasks_file(pages - 1), stored.tasks_to_bytes(page)
-    resources = telemetry.resources()
-    firsts = range(0, max(len(resources.processes), len(resources.hosts)), SERIES_PER_PAGE)
-    for number, first in enumerate(firsts):
-        part = slice(first, first + SERIES_PER_PAGE)
-        series = Resources(resources.processes[part], resources.hosts[part])
-        yield stored.resources_file(number), stored.resources_to_bytes(series)
-    yield stored.METRICS, stored.metrics_to_bytes(telemetry.metrics())
-    yield stored.TOTALS, stored.totals_to_bytes(telemetry.totals, pages, len(firsts))
-
-
-def telemetry_by_size(files: Mapping[str, bytes]) -> Iterator[tuple[dict[str, bytes], str]]:
-    """Ever smaller sets of telemetry files that can be read, each with what it lacks."""
-    if stored.TOTALS not in files:
-        return
-    whole = {name: data for name, data in files.items() if name.startswith(f"{stored.FOLDER}/")}
-    yield whole, ""
-    totals, task_pages, resource_pages = stored.totals_from_bytes(files[stored.TOTALS])
-    tasks = set(map(stored.tasks_file, range(task_pages)))
-    no_tasks = {name: data for name, data in whole.items() if name not in tasks}
-    no_tasks[stored.TOTALS] = stored.totals_to_bytes(totals, 0, resource_pages)
-    yield no_tasks, "the task stream"
-    least = {stored.TOTALS: stored.totals_to_bytes(totals, 0, 0)}
-    yield least | {stored.METRICS: stored.metrics_to_bytes([])}, "all telemetry but its totals"
-    yield {}, "the telemetry"
 
 
 @cache

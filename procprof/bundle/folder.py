@@ -14,7 +14,7 @@ from procprof.answers.hotspots.listing import hotspot_list
 from procprof.answers.top import top_functions
 from procprof.api.reporting import report
 from procprof.bundle.archive import planned, zipped
-from procprof.bundle.copy import Copy, copy_of
+from procprof.bundle.copy import Copy
 from procprof.bundle.issue import FINDINGS, ROWS, Issue, Role, Run, caveats, issue_text
 from procprof.bundle.pictures import close_ups, images
 from procprof.bundle.redaction.settings import harmless_settings
@@ -67,11 +67,11 @@ def write_bundle(
     limits: SizeLimits = GITHUB,
 ) -> Bundle:
     folder = _vacant(output)
-    copy = copy_of(original, "this run", redact)
+    copy = Copy(original, "this run", redact)
     packings = [planned(copy, "")]
     if baseline:
-        packings.append(planned(copy_of(baseline, BASELINE, redact), f"{BASELINE}/"))
-    source, selection = copy.source, _in_copy(selection, original, copy)
+        packings.append(planned(Copy(baseline, BASELINE, redact), f"{BASELINE}/"))
+    source, selection = copy, _in_copy(selection, original, copy)
     whole = replace(selection, focus=())
 
     shown = list(views(source, whole)) if source.roles or selection != Selection() else []
@@ -79,7 +79,7 @@ def write_bundle(
     roles = [
         Role(view, hotspot_list(view, FINDINGS), top_functions(view, limit=ROWS)) for view in shown
     ]
-    compared = list(_compared(packings[1].copy.source, source, selection, per)) if baseline else []
+    compared = list(_compared(packings[1].copy, source, selection, per)) if baseline else []
     leading = compared[: len(set(selection.focus)) + 1]
     pictures = images(source, shown, focused, leading, limits.image)
 
@@ -91,7 +91,7 @@ def write_bundle(
     pages = {"the SVGs": svgs, "the report": {REPORT: report(source, whole).to_html().encode()}}
     archive = zipped(packings, pages, set(_mentioned(roles)), limits.archive)
     issue = Issue(
-        runs=[Run(p.copy.source, p.copy.totals, p.omissions(limits.archive)) for p in packings][
+        runs=[Run(p.copy, p.copy.telemetry.totals, p.omissions(limits.archive)) for p in packings][
             ::-1
         ],
         roles=roles,

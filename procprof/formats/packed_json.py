@@ -1,4 +1,4 @@
-"""Gzipped JSON objects: what agents send, and what a capture stores."""
+"""Gzipped JSON objects, which agents send and a capture stores, and the one bounded gunzip."""
 
 import gzip
 import json
@@ -10,9 +10,33 @@ from procprof.errors import DamagedFileError
 MAX_UNPACKED_BYTES = 128 * 2**20
 # Parsed, a list or a string takes twenty times the room that it has in the text.
 MAX_OPENINGS = 6_000_000
-GZIP_WINDOW = 31
+GZIP_START = b"\x1f\x8b"
 # What parsing and walking a document of the wrong shape can raise.
 MALFORMED_JSON = (AttributeError, KeyError, OverflowError, RecursionError, TypeError, ValueError)
+
+
+class BrokenGzipError(DamagedFileError):
+    """As opposed to one that is over a limit. `start` is what could be unpacked."""
+
+    def __init__(self, reason: str, start: bytes = b"") -> None:
+        super().__init__(reason)
+        self.start = start
+
+
+def gunzip(data: bytes, most: int = MAX_UNPACKED_BYTES) -> tuple[bytes, bytes]:
+    """The first member unpacked, and the bytes after it."""
+    inflater = zlib.decompressobj(wbits=31)
+    try:
+        plain = inflater.decompress(data, most + 1)
+    except zlib.error as error:
+        raise BrokenGzipError("it is a damaged gzip file") from error
+    if len(plain) > most:
+        raise DamagedFileError(
+            f"it unpacks to more than the limit of {MAX_UNPACKED_BYTES >> 20} MB for one file"
+        )
+    if not inflater.eof:
+        raise BrokenGzipError("it is damaged: it ends too early", plain)
+    return plain, inflater.unused_data
 
 
 def pack(document: dict[str, Any]) -> bytes:
@@ -20,18 +44,16 @@ def pack(document: dict[str, Any]) -> bytes:
 
 
 def unpack(data: bytes) -> dict[str, Any]:
-    inflater = zlib.decompressobj(GZIP_WINDOW)
+    return parsed(gunzip(data)[0])
+
+
+def parsed(text: bytes) -> dict[str, Any]:
+    if sum(map(text.count, b'[{"')) > MAX_OPENINGS:
+        raise DamagedFileError(f"it has over the limit of {MAX_OPENINGS:,} brackets and quotes")
     try:
-        text = inflater.decompress(data, MAX_UNPACKED_BYTES)
-        if inflater.unconsumed_tail:
-            raise DamagedFileError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 20} MB")
-        if not inflater.eof:
-            raise DamagedFileError("it is cut short")
-        if sum(map(text.count, b'[{"')) > MAX_OPENINGS:
-            raise DamagedFileError(f"it has over the limit of {MAX_OPENINGS:,} brackets and quotes")
         document = json.loads(text)
-    except (zlib.error, ValueError, RecursionError) as error:
-        raise DamagedFileError("it is not gzipped JSON") from error
+    except (ValueError, RecursionError) as error:
+        raise BrokenGzipError("it is not gzipped JSON") from error
     if not isinstance(document, dict):
         raise DamagedFileError("it is not a JSON object")
     return document

@@ -12,7 +12,6 @@ from procprof.profile.functions import FunctionIndex
 from procprof.query.patterns import NoMatchError
 from procprof.query.selection import Selection
 from procprof.query.view import View, select
-from procprof.store import layout
 from procprof.store.manifest import Process
 from procprof.store.source import RoleProfile, Source
 
@@ -117,8 +116,8 @@ def representative(source: Source, role: str, selection: Selection) -> Process:
     recorded = source.recorded(role)
     if len(recorded) == 1:
         return recorded[0]
-    named = None if selection.clock else source.read(layout.representative(role))
-    if chosen := [process for process in recorded if process.key.encode() == named]:
+    named = None if selection.clock else source.representative_key(role)
+    if chosen := [process for process in recorded if process.key == named]:
         return chosen[0]
     ranked = distances(source, role, Selection(clock=selection.clock))
     if not ranked:

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from procprof.answers.records import GAUGE_FIELDS, RATE_FIELDS, Record
 from procprof.answers.timeline.task_chart import process_label
 from procprof.store.manifest import Manifest
 from procprof.telemetry.model import MICROSECONDS
-from procprof.telemetry.records import GAUGE_FIELDS, RATE_FIELDS, Record
 from procprof.words import printable
 
 Event = dict[str, Any]

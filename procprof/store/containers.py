@@ -15,9 +15,7 @@ MAX_FILE_BYTES = 128 * 2**20
 MAX_TOTAL_BYTES = 2**30
 MAX_ENTRIES = 50_000
 ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
-GZIP_START = b"\x1f\x8b"
 
-_GZIP_WINDOW = 31
 _ESCAPING = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)")
 _TOO_LARGE = f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MB for one file"
 
@@ -126,33 +124,3 @@ def read_file(path: Path) -> bytes:
     if len(data) > MAX_FILE_BYTES:
         raise DamagedFileError(_TOO_LARGE)
     return data
-
-
-def gunzipped(data: bytes) -> bytes:
-    """Data that is not gzipped comes back as it is."""
-    if not data.startswith(GZIP_START):
-        return data
-    inflater = zlib.decompressobj(_GZIP_WINDOW)
-    pieces, size = [], 0
-    try:
-        while not inflater.eof and (piece := inflater.decompress(data, 2**22)):
-            data = inflater.unconsumed_tail
-            size += len(piece)
-            if size > MAX_FILE_BYTES:
-                raise DamagedFileError(f"unpacked, {_TOO_LARGE}")
-            pieces.append(piece)
-    except zlib.error as error:
-        raise DamagedFileError("it is a damaged gzip file") from error
-    if not inflater.eof:
-        raise DamagedFileError("it is damaged: it ends too early")
-    return b"".join(pieces)
-
-
-def gunzipped_start(data: bytes) -> bytes:
-    """The first bytes of what the first bytes of a file stand for."""
-    if not data.startswith(GZIP_START):
-        return data
-    try:
-        return zlib.decompressobj(_GZIP_WINDOW).decompress(data, 4096)
-    except zlib.error:
-        return b""

@@ -1,28 +1,28 @@
 """Turn the paths that a user gives into one Source."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from io import BytesIO
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from procprof.errors import DamagedFileError, ProcprofError
-from procprof.profile.merge import merge
+from procprof.errors import DamagedFileError, ProcprofError, cannot_read
+from procprof.formats.packed_json import GZIP_START, BrokenGzipError, gunzip
 from procprof.profile.model import Profile
 from procprof.store import containers, layout
 from procprof.store.containers import Archive, Container, Folder
-from procprof.store.manifest import ROLES, Manifest, Process
+from procprof.store.manifest import ROLES
 from procprof.store.profile_files import (
     doubts,
     may_be_profile,
-    process_name,
     profile_from_file,
     profile_from_snapshot,
 )
-from procprof.store.reader import cannot_read, capture_folders, capture_source
-from procprof.store.source import RoleProfile, Source
+from procprof.store.reader import StoredCapture, capture_folders
+from procprof.store.source import Combination, ProfileFiles, Source
+from procprof.words import natural_order
 
 SNIFFED_BYTES = 2048
 SNAPSHOT = ".json.gz"
@@ -50,18 +50,16 @@ def open_source(paths: Sequence[Path]) -> Source:
             raise ProcprofError(f"There is no {path}. Check the path and try again.")
         finder.attempt(str(path), partial(finder.add_path, path))
     name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
-    sources = finder.captures + ([_files_source(name, finder.files)] if finder.files else [])
+    sources = finder.captures + ([ProfileFiles(name, finder.files)] if finder.files else [])
     if not sources:
         others = len(finder.failures) - 1
         more = f" The other {others} cannot be read either." if others else ""
         raise DamagedFileError(cannot_read(*finder.failures[0]) + more)
-    source = sources[0] if len(sources) == 1 else _combined(name, sources)
+    source = sources[0] if len(sources) == 1 else Combination(name, sources)
     warnings = source.manifest.warnings + tuple(dict.fromkeys(finder.warnings))
-    return replace(
-        source,
-        manifest=replace(source.manifest, warnings=warnings),
-        skipped=tuple(f"Skipped {file}: {reason}." for file, reason in finder.failures),
-    )
+    source.manifest = replace(source.manifest, warnings=warnings)
+    source.skipped = tuple(f"Skipped {file}: {reason}." for file, reason in finder.failures)
+    return source
 
 
 class _Finder:
@@ -96,7 +94,7 @@ class _Finder:
 
     def _add_container(self, container: Container, path: Path) -> None:
         if folders := capture_folders(container):
-            found = [capture_source(container, folder, path) for folder in folders]
+            found = [StoredCapture(container, folder, path) for folder in folders]
             newest = max(found, key=lambda source: source.manifest.started or 0)
             if len(found) > 1:
                 self.warnings.append(
@@ -105,7 +103,7 @@ class _Finder:
             self.captures.append(newest)
             return
         before = self._tally()
-        names = sorted(container.names, key=_natural_order)
+        names = sorted(container.names, key=natural_order)
         copies: set[str] = set()
         for chosen, others in _loose_captures(names):
             copies.update(others)
@@ -129,7 +127,7 @@ class _Finder:
         return len(self.captures) + len(self.files) + len(self.failures)
 
     def _add_member(self, container: Container, name: str) -> None:
-        if may_be_profile(name, containers.gunzipped_start(container.start(name, SNIFFED_BYTES))):
+        if may_be_profile(name, _unpacked_start(container.start(name, SNIFFED_BYTES))):
             self._add_file(name, partial(container.read, name))
 
     def _add_file(self, name: str, read: Callable[[], bytes], is_snapshot: bool = False) -> None:
@@ -140,9 +138,9 @@ class _Finder:
             )
         data = read()
         # Charged in full first, so that a heap of gzip bombs soon uses up the allowance.
-        at_risk = containers.MAX_FILE_BYTES if data.startswith(containers.GZIP_START) else 0
+        at_risk = containers.MAX_FILE_BYTES if data.startswith(GZIP_START) else 0
         self._bytes_left -= at_risk
-        plain = containers.gunzipped(data)
+        plain = gunzip(data, at_risk)[0] if at_risk else data
         self._bytes_left += at_risk - len(plain)
         if is_snapshot:
             self.files.append((name, profile_from_snapshot(data)))
@@ -150,6 +148,13 @@ class _Finder:
             profile = profile_from_file(name, plain)
             self.files.append((name, profile))
             self.warnings += doubts(name, profile)
+
+
+def _unpacked_start(start: bytes) -> bytes:
+    try:
+        return gunzip(start)[0] if start.startswith(GZIP_START) else start
+    except BrokenGzipError as error:
+        return error.start
 
 
 def _loose_captures(names: Sequence[str]) -> Iterator[tuple[list[str], list[str]]]:
@@ -170,84 +175,3 @@ def _loose_captures(names: Sequence[str]) -> Iterator[tuple[list[str], list[str]
         copies = list(filter(None, merged + apart if is_bundle else apart + merged))
         if len(copies) > 1 or apart[0]:
             yield copies[0], [name for copy in copies[1:] for name in copy]
-
-
-def _natural_order(name: str) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
-
-
-def _distinct(names: Sequence[str], qualifiers: Sequence[str]) -> Iterator[str]:
-    """A name that is used twice gets its qualifier, and a number if that is not enough."""
-    uses, given = Counter(names), Counter[str]()
-    for name, qualifier in zip(names, qualifiers, strict=True):
-        if uses[name] > 1 and qualifier:
-            name = f"{qualifier}/{name}"
-        given[name] += 1
-        yield name if given[name] == 1 else f"{name}#{given[name]}"
-
-
-def _files_source(name: str, files: Sequence[tuple[str, Profile]]) -> Source:
-    names = _distinct(
-        [process_name(file) for file, _ in files],
-        [PurePosixPath(file).parent.name for file, _ in files],
-    )
-    profiles = {f"file-{number}": profile for number, (_, profile) in enumerate(files)}
-    processes = []
-    for (key, profile), called in zip(profiles.items(), names, strict=True):
-        roles = [r for r in ROLES if any(part.labels["role"] == r for part in profile.parts)]
-        processes.append(Process(key, next(iter(roles), "process"), called, roles=tuple(roles)))
-
-    @cache
-    def role_profile(role: str) -> RoleProfile:
-        members = tuple(source.recorded(role))
-        own = [profiles[process.key] for process in members]
-        return RoleProfile(own[0] if len(own) == 1 else merge(own, role), members)
-
-    engine = "+".join(dict.fromkeys(profile.engine for profile in profiles.values()))
-    manifest = Manifest("", "complete", engine, processes=tuple(processes))
-    source = Source(name, manifest, lambda process: profiles[process.key], role_profile)
-    return source
-
-
-def _combined(name: str, sources: Sequence[Source]) -> Source:
-    """Several captures as one, whose window is the sum of theirs."""
-    members = [(source, process) for source in sources for process in source.manifest.processes]
-    names = _distinct([process.name for _, process in members], [s.name for s, _ in members])
-    origins = {f"process-{number}": member for number, member in enumerate(members)}
-    processes = tuple(
-        replace(process, key=key, name=called)
-        for (key, (_, process)), called in zip(origins.items(), names, strict=True)
-    )
-
-    def process_profile(process: Process) -> Profile:
-        source, original = origins[process.key]
-        return source.process_profile(original)
-
-    @cache
-    def role_profile(role: str) -> RoleProfile:
-        own = [source.role_profile(role) for source in sources if role in source.roles]
-        read = {id(process) for each in own for process in each.processes}
-        return RoleProfile(
-            merge((each.profile for each in own), role),
-            tuple(process for process in processes if id(origins[process.key][1]) in read),
-            tuple(reason for each in own for reason in each.unreadable),
-        )
-
-    manifests = [source.manifest for source in sources]
-    windows, tasks = [source.window() for source in sources], [m.tasks for m in manifests]
-    started = None if None in windows else manifests[0].started
-    cut = max(manifests, key=lambda manifest: manifest.cut_short_at is not None)
-    manifest = replace(
-        manifests[0],
-        state="complete" if all(m.state == "complete" for m in manifests) else "partial",
-        engine="+".join(dict.fromkeys(m.engine for m in manifests)),
-        started=started,
-        stopped=None if started is None else started + sum(filter(None, windows)),
-        tasks=None if None in tasks else sum(filter(None, tasks)),
-        processes=processes,
-        failure=next((m.failure for m in manifests if m.failure), ""),
-        cut_short_at=cut.cut_short_at,
-        cut_short_reason=cut.cut_short_reason,
-        warnings=tuple(dict.fromkeys(warning for m in manifests for warning in m.warnings)),
-    )
-    return Source(name, manifest, process_profile, role_profile)

@@ -1,9 +1,10 @@
 """Open a capture, in a directory or in a zip."""
 
-from functools import cache, lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
-from procprof.errors import DamagedFileError, ProcprofError
+from procprof.errors import DamagedFileError, ProcprofError, cannot_read
+from procprof.formats.packed_json import unpack
 from procprof.profile.merge import Merger
 from procprof.profile.model import Profile
 from procprof.store import layout
@@ -11,14 +12,12 @@ from procprof.store.containers import Container, Folder
 from procprof.store.manifest import ROLES, Process, manifest_from_bytes
 from procprof.store.profile_files import profile_from_snapshot
 from procprof.store.source import RoleProfile, Source
+from procprof.store.telemetry_files import FOLDER, TOTALS, read_telemetry, reading
+from procprof.telemetry.disk_use import without_false_disk_use
+from procprof.telemetry.model import Telemetry
 
 MAX_MANIFEST_BYTES = 16 * 2**20
 CACHED_PROCESSES = 8
-
-
-def cannot_read(name: str, reason: str) -> str:
-    advice = "" if ". " in reason or ", so " in reason else " Check the file, or get it again."
-    return f"Cannot read {name}: {reason}.{advice}"
 
 
 def capture_folders(container: Container) -> list[str]:
@@ -45,68 +44,100 @@ def _is_capture(container: Container, folder: str) -> bool:
     )
 
 
-def capture_source(container: Container, folder: str, path: Path) -> Source:
-    name = PurePosixPath(folder).name if folder and path.is_dir() else path.resolve().name
+class StoredCapture(Source):
+    is_capture = True
 
-    def has(file: str) -> bool:
-        return container.has(folder + file)
+    def __init__(self, container: Container, folder: str, path: Path) -> None:
+        self._container, self._folder = container, folder
+        self._snapshot_profile = lru_cache(CACHED_PROCESSES)(self._profile)
+        data = self._read(layout.MANIFEST) or b""
+        if len(data) > MAX_MANIFEST_BYTES:
+            limit = MAX_MANIFEST_BYTES >> 20
+            raise DamagedFileError(f"its manifest is over the limit of {limit} MB")
+        name = PurePosixPath(folder).name if folder and path.is_dir() else path.resolve().name
+        super().__init__(name, manifest_from_bytes(data))
+        self.directory = path / folder if isinstance(container, Folder) else None
 
-    def read(file: str) -> bytes | None:
-        if not has(file):
+    def _has(self, file: str) -> bool:
+        return self._container.has(self._folder + file)
+
+    def _read(self, file: str) -> bytes | None:
+        container, name = self._container, self._folder + file
+        if not container.has(name):
             return None
-        if isinstance(container, Folder) and not container.is_inside(folder + file):
+        if isinstance(container, Folder) and not container.is_inside(name):
             raise DamagedFileError(f"its {file} is a link to a file outside the capture")
-        return container.read(folder + file)
+        return container.read(name)
 
-    def stored_profile(file: str) -> Profile | None:
+    def _profile(self, file: str) -> Profile | None:
         try:
-            data = read(file)
+            data = self._read(file)
             return None if data is None else profile_from_snapshot(data)
         except DamagedFileError as error:
-            raise DamagedFileError(cannot_read(f"{file} in {name}", str(error))) from error
+            raise DamagedFileError(cannot_read(f"{file} in {self.name}", str(error))) from error
 
-    @lru_cache(maxsize=CACHED_PROCESSES)
-    def snapshot(key: str) -> Profile | None:
-        return stored_profile(layout.process_snapshot(key))
+    def snapshot(self, process: Process) -> bytes | None:
+        return self._read(layout.process_snapshot(process.key))
 
-    def process_profile(process: Process) -> Profile:
+    def representative_key(self, role: str) -> str | None:
+        return (self._read(layout.representative(role)) or b"").decode(errors="replace") or None
+
+    def process_profile(self, process: Process) -> Profile:
         if process.status == "lost":
             why = f" ({process.reason})" if process.reason else ""
             raise ProcprofError(f"{process.name} was lost{why}, so it has no profile.")
-        if profile := snapshot(process.key):
+        if profile := self._snapshot_profile(layout.process_snapshot(process.key)):
             return profile
-        if manifest.state == "running":
+        if self.manifest.state == "running":
             raise ProcprofError(f"{process.name} has not saved a profile yet.")
         raise ProcprofError(
-            f"The profile of {process.name} was omitted from {name}, though its role's totals "
+            f"The profile of {process.name} was omitted from {self.name}, though its role's totals "
             "include it. Ask for the original capture."
         )
 
-    @cache
-    def role_profile(role: str) -> RoleProfile:
-        members, unreadable = source.recorded(role), []
+    def _role_profile(self, role: str) -> RoleProfile:
+        members, unreadable = self.recorded(role), []
         try:
-            if merged := stored_profile(layout.role_profile(role)):
+            if merged := self._profile(layout.role_profile(role)):
                 return RoleProfile(merged, tuple(members))
         except DamagedFileError:
-            if not any(has(layout.process_snapshot(process.key)) for process in members):
+            if not any(self._has(layout.process_snapshot(process.key)) for process in members):
                 raise
         merger, merged_processes = Merger(role), []
         for process in members:
-            if not has(layout.process_snapshot(process.key)):
+            if not self._has(layout.process_snapshot(process.key)):
                 unreadable.append(f"There is no saved profile of {process.name}.")
                 continue
             try:
-                merger.add(process_profile(process))
+                merger.add(self.process_profile(process))
                 merged_processes.append(process)
             except DamagedFileError as error:
                 unreadable.append(str(error))
         return RoleProfile(merger.result(), tuple(merged_processes), tuple(unreadable))
 
-    data = read(layout.MANIFEST) or b""
-    if len(data) > MAX_MANIFEST_BYTES:
-        raise DamagedFileError(f"its manifest is over the limit of {MAX_MANIFEST_BYTES >> 20} MB")
-    manifest = manifest_from_bytes(data)
-    directory = path / folder if isinstance(container, Folder) else None
-    source = Source(name, manifest, process_profile, role_profile, read, has, directory)
-    return source
+    @cached_property
+    def telemetry(self) -> Telemetry:
+        try:
+            if self.manifest.state == "running":
+                return without_false_disk_use(self._telemetry_so_far())
+            if self._has(TOTALS):
+                return without_false_disk_use(read_telemetry(self._read, self.name))
+        except DamagedFileError as error:
+            return Telemetry(absent=str(error), damaged=True)
+        return super().telemetry
+
+    def _telemetry_so_far(self) -> Telemetry:
+        from procprof.store.gatherer import Gatherer
+        from procprof.store.task_log import logged_chunks
+
+        gatherer = Gatherer(self.manifest, {})
+        for process in self.manifest.processes:
+            with reading(f"{layout.process_snapshot(process.key)} in {self.name}"):
+                if data := self.snapshot(process):
+                    gatherer.add_process(process, unpack(data).get("telemetry", ()))
+        with reading(f"{FOLDER} in {self.name}"):
+            pages = list(gatherer.task_pages(logged_chunks(self._read)))
+            totals, resources = gatherer.totals(), gatherer.resources()
+        if totals.cluster is None and not pages:
+            return Telemetry(absent="This capture has saved no telemetry yet.")
+        return Telemetry(totals, lambda: pages, lambda: resources, lambda: gatherer.metrics)

@@ -1,11 +1,19 @@
 """What a reading command reads: a capture, a bundle's zip, or other people's profile files."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path, PurePosixPath
 
+from procprof.profile.merge import merge
 from procprof.profile.model import Profile
 from procprof.store.manifest import ROLES, Manifest, Process
+from procprof.store.profile_files import process_name
+from procprof.telemetry.model import Telemetry
+
+NOT_ONE_CAPTURE = "Only a single capture has telemetry; profile files hold nothing but calls."
+NOT_RECORDED = "This capture has no telemetry, as when it is recorded with --no-telemetry."
 
 
 @dataclass(frozen=True)
@@ -17,24 +25,41 @@ class RoleProfile:
     unreadable: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class Source:
-    """Plain profile files get a manifest made for them, with one process for each file.
+    """What is not one capture gets a manifest made for it.
 
-    `read` gives another file of the capture by its name in `formats.layout`, or None if it is
-    not there; `has` only looks. `process_profile` raises ProcprofError for a process that is
-    lost, damaged or left out of a bundle. `directory` is set for a capture directory alone.
-    `skipped` says which of the given files could not be read.
+    `directory` is set for a capture directory alone. `skipped` says which files could not be read.
     """
 
-    name: str
-    manifest: Manifest
-    process_profile: Callable[[Process], Profile]
-    role_profile: Callable[[str], RoleProfile]
-    read: Callable[[str], bytes | None] = lambda name: None
-    has: Callable[[str], bool] = lambda name: False
+    is_capture = False
     directory: Path | None = None
     skipped: tuple[str, ...] = ()
+
+    def __init__(self, name: str, manifest: Manifest) -> None:
+        self.name = name
+        self.manifest = manifest
+        self.role_profile = cache(self._role_profile)
+
+    def process_profile(self, process: Process) -> Profile:
+        """Raises ProcprofError for a process that is lost, damaged or left out of a bundle."""
+        raise NotImplementedError
+
+    def _role_profile(self, role: str) -> RoleProfile:
+        members = tuple(self.recorded(role))
+        own = list(map(self.process_profile, members))
+        return RoleProfile(own[0] if len(own) == 1 else merge(own, role), members)
+
+    def snapshot(self, process: Process) -> bytes | None:
+        """As the process sent it."""
+        return None
+
+    def representative_key(self, role: str) -> str | None:
+        """A bundle may lack some processes, so it names the one that was typical of all."""
+        return None
+
+    @cached_property
+    def telemetry(self) -> Telemetry:
+        return Telemetry(absent=NOT_RECORDED if self.is_capture else NOT_ONE_CAPTURE)
 
     @property
     def roles(self) -> list[str]:
@@ -57,3 +82,78 @@ class Source:
         if manifest.started is None or stopped is None:
             return None
         return max(stopped - manifest.started, 0.0)
+
+
+class ProfileFiles(Source):
+    """One process for each file."""
+
+    def __init__(self, name: str, files: Sequence[tuple[str, Profile]]) -> None:
+        names = _distinct(
+            [process_name(file) for file, _ in files],
+            [PurePosixPath(file).parent.name for file, _ in files],
+        )
+        self._profiles = {f"file-{number}": profile for number, (_, profile) in enumerate(files)}
+        processes = []
+        for (key, profile), called in zip(self._profiles.items(), names, strict=True):
+            roles = [r for r in ROLES if any(part.labels["role"] == r for part in profile.parts)]
+            processes.append(Process(key, next(iter(roles), "process"), called, roles=tuple(roles)))
+        engine = "+".join(dict.fromkeys(profile.engine for _, profile in files))
+        super().__init__(name, Manifest("", "complete", engine, processes=tuple(processes)))
+
+    def process_profile(self, process: Process) -> Profile:
+        return self._profiles[process.key]
+
+
+class Combination(Source):
+    """Several sources as one, whose window is the sum of theirs."""
+
+    def __init__(self, name: str, sources: Sequence[Source]) -> None:
+        members = [(source, process) for source in sources for process in source.manifest.processes]
+        names = _distinct([process.name for _, process in members], [s.name for s, _ in members])
+        self._sources = sources
+        self._origins = {f"process-{number}": member for number, member in enumerate(members)}
+        processes = tuple(
+            replace(process, key=key, name=called)
+            for (key, (_, process)), called in zip(self._origins.items(), names, strict=True)
+        )
+        manifests = [source.manifest for source in sources]
+        windows, tasks = [source.window() for source in sources], [m.tasks for m in manifests]
+        started = None if None in windows else manifests[0].started
+        cut = max(manifests, key=lambda manifest: manifest.cut_short_at is not None)
+        manifest = replace(
+            manifests[0],
+            state="complete" if all(m.state == "complete" for m in manifests) else "partial",
+            engine="+".join(dict.fromkeys(m.engine for m in manifests)),
+            started=started,
+            stopped=None if started is None else started + sum(filter(None, windows)),
+            tasks=None if None in tasks else sum(filter(None, tasks)),
+            processes=processes,
+            failure=max((m.failure for m in manifests), key=bool),
+            cut_short_at=cut.cut_short_at,
+            cut_short_reason=cut.cut_short_reason,
+            warnings=tuple(dict.fromkeys(warning for m in manifests for warning in m.warnings)),
+        )
+        super().__init__(name, manifest)
+
+    def process_profile(self, process: Process) -> Profile:
+        source, original = self._origins[process.key]
+        return source.process_profile(original)
+
+    def _role_profile(self, role: str) -> RoleProfile:
+        own = [source.role_profile(role) for source in self._sources if role in source.roles]
+        read = {id(process) for each in own for process in each.processes}
+        return RoleProfile(
+            merge((each.profile for each in own), role),
+            tuple(p for p in self.manifest.processes if id(self._origins[p.key][1]) in read),
+            tuple(reason for each in own for reason in each.unreadable),
+        )
+
+
+def _distinct(names: Sequence[str], qualifiers: Sequence[str]) -> Iterator[str]:
+    """A name that is used twice gets its qualifier, and a number if that is not enough."""
+    uses, given = Counter(names), Counter[str]()
+    for name, qualifier in zip(names, qualifiers, strict=True):
+        if uses[name] > 1 and qualifier:
+            name = f"{qualifier}/{name}"
+        given[name] += 1
+        yield name if given[name] == 1 else f"{name}#{given[name]}"

@@ -1,14 +1,15 @@
 """Task chunks as the agents sent them: gzip members, each one line of JSON, end to end."""
 
-import json
-import zlib
+import contextlib
+import os
 from collections.abc import Callable, Iterator
 from itertools import count
+from pathlib import Path
 from typing import Any
 
-from procprof.errors import DamagedFileError
-from procprof.formats.packed_json import GZIP_WINDOW, MAX_OPENINGS, MAX_UNPACKED_BYTES
-from procprof.store.telemetry_pages import FOLDER
+from procprof.formats.packed_json import MAX_UNPACKED_BYTES, BrokenGzipError, gunzip, parsed
+from procprof.store.directory import SaveError
+from procprof.store.telemetry_files import FOLDER
 
 SEGMENT_BYTES = 2**20
 
@@ -34,19 +35,39 @@ def logged_chunks(read: Callable[[str], bytes | None]) -> Iterator[dict[str, Any
 def _chunks(data: bytes) -> Iterator[dict[str, Any]]:
     """A segment that was cut short gives the chunks that are whole."""
     allowance = MAX_UNPACKED_BYTES
-    while data:
-        inflater = zlib.decompressobj(GZIP_WINDOW)
-        try:
-            line = inflater.decompress(data, allowance + 1)
+    with contextlib.suppress(BrokenGzipError):
+        while data:
+            line, data = gunzip(data, allowance)
             allowance -= len(line)
-            if allowance < 0:
-                raise DamagedFileError(f"it unpacks to more than {MAX_UNPACKED_BYTES >> 20} MB")
-            if sum(map(line.count, b'[{"')) > MAX_OPENINGS:
-                raise DamagedFileError("it has a chunk larger than any that procprof writes")
-            if not inflater.eof:
-                return
-            chunk = json.loads(line)
-        except (zlib.error, ValueError, RecursionError):
-            return
-        yield chunk
-        data = inflater.unused_data
+            yield parsed(line)
+
+
+class TaskLog:
+    def __init__(self, capture: Path) -> None:
+        self._capture = capture
+        self._segment = 0
+
+    def append(self, chunk: bytes) -> None:
+        path = self._open_segment()
+        try:
+            path.parent.mkdir(exist_ok=True)
+            with path.open("ab", buffering=0) as file:
+                size = file.tell()
+                try:
+                    written = 0
+                    while written < len(chunk):
+                        written += file.write(chunk[written:])
+                except OSError:
+                    os.ftruncate(file.fileno(), size)
+                    raise
+        except OSError as error:
+            raise SaveError(
+                f"Cannot save {path}: {error.strerror}. Make room, then run `procprof recover`."
+            ) from error
+
+    def _open_segment(self) -> Path:
+        while True:
+            path = self._capture / segment_file(self._segment)
+            if not path.exists() or path.stat().st_size < SEGMENT_BYTES:
+                return path
+            self._segment += 1

@@ -11,9 +11,9 @@ from procprof.profile.merge import Merger, merge
 from procprof.profile.stored import profile_from_json, profile_to_json
 from procprof.store import layout
 from procprof.store.directory import write_whole
+from procprof.store.gatherer import Gatherer, write_gathered
 from procprof.store.manifest import ROLES, Manifest, Process, manifest_from_bytes, manifest_to_bytes
-from procprof.store.telemetry_writer import TaskLog, write_gathered
-from procprof.telemetry.gatherer import Gatherer
+from procprof.store.task_log import TaskLog
 from procprof.telemetry.task_clock import offset_from_scheduler
 
 NOT_YET = "the capture ended before its data was fetched"

@@ -68,7 +68,7 @@ def profile(paths, role="scheduler", *, whole=False, shift=0, **kind):
 
 
 def view(own, selection):
-    source = Source("made up", Manifest("", "complete", own.engine), None, None)
+    source = Source("made up", Manifest("", "complete", own.engine))
     return select(source, "scheduler", RoleProfile(own, ()), selection)
 
 

@@ -13,7 +13,7 @@ from procprof.query.scope import views
 from procprof.query.selection import Selection
 from procprof.render.viewers import pyinstrument_page
 from procprof.store import layout
-from procprof.store import telemetry_pages as files
+from procprof.store import telemetry_files as files
 from tests.reading.builders import profile, sampled, view, write_capture, write_pstats
 from tests.support import synthetic_capture
 

@@ -15,7 +15,6 @@ from procprof.answers.timeline.curves import Grid, curve
 from procprof.answers.timeline.panels import timeline
 from procprof.answers.timeline.task_chart import MOST_PREFIXES
 from procprof.record.cluster.member import Member
-from procprof.store.telemetry_reader import open_telemetry
 from procprof.telemetry.model import COMPUTE, Samples
 from procprof.telemetry.task_clock import Delays
 from procprof.telemetry.usage import once_per_host, samples_from_columns, usage_of
@@ -139,7 +138,7 @@ def test_a_scheduler_whose_owner_is_gone_holds_a_bounded_stream_and_an_exact_cou
 def test_aggregating_keeps_totals_exact_and_shows_how_busy_the_threads_were(tmp_path):
     truth = write_capture(tmp_path / "c", tasks=6000, workers=60)
     source = procprof.load(tmp_path / "c").source
-    chart = timeline(source.manifest, open_telemetry(source), most_intervals=1000).tasks
+    chart = timeline(source.manifest, source.telemetry, most_intervals=1000).tasks
 
     assert chart.cells and len(chart.rows) == 60
     assert {total.name: total.tasks for total in chart.prefixes} == truth.tasks
@@ -153,7 +152,7 @@ def test_prefixes_past_the_limit_are_grouped_and_none_is_lost(tmp_path):
     prefixes = [f"p{n}" for n in range(MOST_PREFIXES + 200)]
     write_capture(tmp_path / "c", tasks=12_000, prefixes=prefixes)
     source = procprof.load(tmp_path / "c").source
-    chart = timeline(source.manifest, open_telemetry(source)).tasks
+    chart = timeline(source.manifest, source.telemetry).tasks
 
     assert chart.prefixes[-1].name == "(other prefixes)"
     assert sum(total.tasks for total in chart.prefixes) == 12_000

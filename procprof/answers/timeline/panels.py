@@ -7,13 +7,13 @@ from procprof.answers.timeline.curves import Curve, Grid, curve
 from procprof.answers.timeline.task_chart import (
     MOST_INTERVALS,
     TaskChart,
-    natural_order,
     process_label,
     task_chart,
 )
 from procprof.store.manifest import ROLES, Manifest
 from procprof.telemetry.model import HOST_COLUMNS, MICROSECONDS, Resources, Samples, Telemetry
 from procprof.telemetry.usage import end_of
+from procprof.words import natural_order
 
 TOTAL = "total"
 MOST_PROCESSES = 40

@@ -1,6 +1,5 @@
 """The task stream as rectangles on rows: one for each interval, or past a limit, for each cell."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from procprof.answers.timeline.curves import Grid
 from procprof.store.manifest import Process
 from procprof.telemetry.model import ACTIONS, COMPUTE, OK, RETRIED, Lane, TaskPage
+from procprof.words import natural_order
 
 MOST_INTERVALS = 300_000
 MOST_LANES = 2048
@@ -106,10 +106,6 @@ def _ranked(totals: Sequence[PrefixTotal]) -> tuple[list[PrefixTotal], dict[str,
         tasks, failures = sum(t.tasks for t in rest), sum(t.failures for t in rest)
         ordered[MOST_PREFIXES:] = [PrefixTotal(OTHER_PREFIXES, tasks, failures, lengths)]
     return ordered, positions
-
-
-def natural_order(label: str) -> str:
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), label)
 
 
 def process_label(process: Process) -> str:

@@ -15,7 +15,6 @@ from procprof.answers.usage import size, usage_tables
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.selection import Selection
 from procprof.query.view import View
-from procprof.store import layout
 from procprof.store.source import Source
 from procprof.telemetry.model import Telemetry
 from procprof.words import command_line, count, duration, plural
@@ -96,7 +95,7 @@ def summary(
 
 def title(source: Source) -> str:
     started = source.manifest.started
-    if started is None or not source.has(layout.MANIFEST):
+    if started is None or not source.is_capture:
         return source.name
     return time.strftime("Capture of %Y-%m-%d %H:%M:%S UTC", time.gmtime(max(started, 0)))
 

@@ -2,10 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
+from procprof.store.directory import write_whole
 from procprof.store.manifest import ROLES, Manifest, Process
-from procprof.store.telemetry_pages import finite, metric_from_row
+from procprof.store.task_log import logged_chunks
+from procprof.store.telemetry_files import FOLDER, finite, metric_from_row, telemetry_files
 from procprof.telemetry.model import (
     ACTIONS,
     COMPUTE,
@@ -177,3 +181,20 @@ class _PageBuilder:
         if min(page.length) < 0 or set(page.action) - actions or set(page.outcome) - outcomes:
             raise ValueError("an interval is out of range")
         return page
+
+
+def write_gathered(capture: Path, gatherer: Gatherer) -> int | None:
+    """Returns how many tasks the stream holds, or None if there is no telemetry."""
+
+    def read(name: str) -> bytes | None:
+        return (capture / name).read_bytes() if (capture / name).exists() else None
+
+    tasks, resources = gatherer.task_pages(logged_chunks(read)), gatherer.resources()
+    first = list(islice(tasks, 1))
+    if not (first or resources.processes):
+        return None
+    (capture / FOLDER).mkdir(exist_ok=True)
+    files = telemetry_files(chain(first, tasks), resources, gatherer.metrics, gatherer.totals)
+    for name, data in files:
+        write_whole(capture / name, data)
+    return sum(gatherer.totals().tasks.values())
