@@ -118,7 +118,7 @@ def _settled(source: Source) -> Manifest:
 @cache
 def _own_words() -> frozenset[str]:
     """The words of procprof's messages, read from its source so that no list can fall behind."""
-    root = Path(__file__).parents[2]
+    root = Path(__file__).parents[1]
     words = {"file", "files", "process", "processes"}
     for package in SPEAKING_PACKAGES:
         for file in (root / package).rglob("*.py"):

@@ -1,7 +1,7 @@
 import pytest
 
 from procprof.telemetry.disk_use import without_false_disk_use
-from procprof.telemetry.model import Telemetry, (
+from procprof.telemetry.model import (
     COMPUTE,
     DISK_READ,
     DISK_WRITE,
@@ -10,6 +10,7 @@ from procprof.telemetry.model import Telemetry, (
     Resources,
     Samples,
     TaskPage,
+    Telemetry,
 )
 
 WRITTEN = Metric("w", "execute", "big", "disk-write", "bytes", 100)
@@ -33,5 +34,7 @@ def test_disk_intervals_need_a_worker_that_used_its_disk(spilled, metrics, kept)
         [Lane("w", 0)], ["big", "small"], range(5), [1] * 5, [0] * 5, prefixes, ACTIONS, [0] * 5
     )
     resources = Resources([Samples("w", [0], [9], {"spilled": spilled})] if spilled else [])
-    (checked,) = without_false_disk_use(Telemetry(tasks=lambda: [page], resources=lambda: resources, metrics=lambda: metrics)).tasks()
+    (checked,) = without_false_disk_use(
+        Telemetry(tasks=lambda: [page], resources=lambda: resources, metrics=lambda: metrics)
+    ).tasks()
     assert list(checked.start) == kept
