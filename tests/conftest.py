@@ -2,6 +2,7 @@ import signal
 
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.support.fixtures"]
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -254,7 +254,7 @@ class Capture:
 
     def report(self, **selectors: Any) -> Report:
         """One offline HTML page, to `save`. The selectors narrow its hotspots and profiles."""
-        from procprof.api.reporting import report
+        from procprof.render.report.views import report
 
         return report(self.source, selection_from(selectors))
 

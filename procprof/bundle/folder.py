@@ -12,7 +12,6 @@ from procprof.answers.diff import diff_table
 from procprof.answers.graph import Limits
 from procprof.answers.hotspots.listing import hotspot_list
 from procprof.answers.top import top_functions
-from procprof.api.reporting import report
 from procprof.bundle.archive import planned, zipped
 from procprof.bundle.copy import Copy
 from procprof.bundle.issue import FINDINGS, ROWS, Issue, Role, Run, caveats, issue_text
@@ -25,6 +24,7 @@ from procprof.query.view import View
 from procprof.render.pictures.call_graph import draw_call_graph
 from procprof.render.pictures.diff_graph import draw_diff
 from procprof.render.pictures.drawing import Drawing
+from procprof.render.report.views import report
 from procprof.store import layout
 from procprof.store.source import Source
 from procprof.words import listed, plural

@@ -7,7 +7,6 @@ from io import BytesIO
 
 from procprof.answers.comparison import Comparison
 from procprof.answers.graph import Limits
-from procprof.api.reporting import timeline_png
 from procprof.bundle.issue import Figure
 from procprof.errors import ProcprofError
 from procprof.query.scope import views
@@ -17,6 +16,7 @@ from procprof.render.pictures.call_graph import draw_call_graph
 from procprof.render.pictures.diff_graph import draw_diff
 from procprof.render.pictures.drawing import Drawing
 from procprof.render.pictures.picture import Picture
+from procprof.render.report.views import timeline_png
 from procprof.store.source import Source
 
 DEFAULT_FOCUS = ("transitions", "comms")

@@ -13,8 +13,8 @@ from procprof.render import markdown
 from procprof.render.pictures.mermaid import JOINER
 from procprof.words import printable
 from tests.bundle.inspecting import Rendered
-from tests.reading.builders import HOSTILE_NAMES, profile, write_capture
 from tests.support.browser import browser  # noqa: F401
+from tests.support.builders import HOSTILE_NAMES, profile, write_capture
 from tests.support.commands import SAMPLES, needs_samples
 
 MERMAID = Path(__file__).parents[2] / ".mermaid"

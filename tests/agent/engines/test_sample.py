@@ -1,0 +1,244 @@
+"""The sampler puts time where it went, as measured directly by each thread's CPU clock."""
+
+import ctypes
+import hashlib
+import os
+import random
+import select
+import signal
+import socket
+import sys
+import threading
+import time
+import tracemalloc
+from collections import Counter
+
+import pytest
+
+from procprof.agent.engines import native_steps, sample, sample_log
+from procprof.agent.threads import Threads
+from tests.agent.engines.recorded import Session, in_new_python, in_threads, record
+
+unbiased = pytest.mark.skipif(not native_steps.supported(), reason="needs Linux with glibc")
+
+SECOND = 1e9
+
+
+def spin(turns):
+    for _ in range(turns):
+        pass
+
+
+def turns_per_millisecond():
+    started = time.thread_time()
+    spin(1_000_000)
+    return int(1000 / (time.thread_time() - started))
+
+
+MILLISECOND = turns_per_millisecond()
+BLOCK = bytes(20_000_000)
+
+
+def errors_in_points(works, threads, cpu_seconds=2.0):
+    """How far each function's sampled share of CPU time is from its measured share."""
+    truths = []
+
+    def loop():
+        truth = Counter()
+        truths.append(truth)
+        while truth.total() < cpu_seconds / max(1, threads):
+            for work in works:
+                started = time.thread_time()
+                work()
+                truth[work.__name__] += time.thread_time() - started
+
+    result = record(
+        "sample", lambda: in_threads(*[loop] * threads) if threads else loop(), rate=500
+    )
+    truth = sum(truths, Counter())
+    sampled = Counter({name: result.total(name, "cpu_ns") for name in truth})
+    assert result.total("loop", "cpu_ns") / SECOND == pytest.approx(truth.total(), rel=0.2)
+    return [100 * abs(sampled[n] / sampled.total() - truth[n] / truth.total()) for n in truth]
+
+
+def within(points, *arguments):
+    """Sampling is random and the machine may be overloaded, so a miss gets two more tries."""
+    misses = []
+    while len(misses) < 3:
+        misses.append(max(errors_in_points(*arguments)))
+        if misses[-1] <= points:
+            return
+    if os.getloadavg()[0] > 2 * len(os.sched_getaffinity(0)):
+        pytest.skip(f"off by {misses} points, on a machine too overloaded to tell")
+    pytest.fail(f"off by {misses} points")
+
+
+@unbiased
+@pytest.mark.parametrize(("threads", "points"), [(0, 3), (1, 3), (4, 8)])
+def test_a_write_that_releases_the_gil_is_not_blamed_for_the_rest(threads, points):
+    with (
+        socket.socket(type=socket.SOCK_DGRAM) as sink,
+        socket.socket(type=socket.SOCK_DGRAM) as out,
+    ):
+        sink.bind(("127.0.0.1", 0))
+        out.connect(sink.getsockname())
+
+        def compute():
+            spin(MILLISECOND)
+
+        def write():
+            out.send(b"x")
+
+        within(points, [compute, write], threads)
+
+
+@unbiased
+@pytest.mark.parametrize("threads", [0, 4])
+def test_three_functions_get_their_shares(threads):
+    def sixty():
+        spin(6 * MILLISECOND)
+
+    def thirty():
+        spin(3 * MILLISECOND)
+
+    def ten():
+        spin(MILLISECOND)
+
+    within(5, [sixty, thirty, ten], threads)
+
+
+@unbiased
+@pytest.mark.parametrize(("threads", "points"), [(0, 5), (2, 10)])
+def test_native_calls_go_to_their_callers_whether_or_not_they_hold_the_gil(threads, points):
+    def releases():
+        hashlib.sha256(BLOCK)
+
+    def holds():
+        sum(range(30 * MILLISECOND))
+
+    def python():
+        spin(20 * MILLISECOND)
+
+    within(points, [releases, holds, python], threads)
+
+
+@unbiased
+def test_waiting_has_wall_time_and_no_cpu_time():
+    def compute():
+        spin(2 * MILLISECOND)
+
+    def wait():
+        time.sleep(0.006)
+
+    def wait_with_the_gil():
+        ctypes.PyDLL(None).usleep(300_000)
+
+    def work():
+        for _ in range(100):
+            compute()
+            wait()
+        wait_with_the_gil()
+
+    result = record("sample", work, rate=500)
+    assert result.total("wait") > 0.4 * SECOND
+    assert result.total("wait_with_the_gil") > 0.28 * SECOND
+    assert result.total("compute", "cpu_ns") > 0.8 * result.total("work", "cpu_ns")
+    assert result.facts["samples_missed"] >= 140
+    assert result.facts["sampler_cpu_ns"] > 0
+
+
+def test_sleeps_and_lock_waits_are_named_so_that_they_can_be_set_aside():
+    lock = threading.Lock()
+
+    def work():
+        time.sleep(0.1)
+        with lock:
+            lock.acquire(timeout=0.1)
+        select.select([], [], [], 0.1)
+
+    paths = record("sample", work, rate=500).paths("wall_ns", under="work")
+    for path in (("work", "time.sleep"), ("work", "lock.acquire"), ("work",)):
+        assert paths[path] > 0.05 * SECOND
+
+
+def test_samples_taken_and_missed_add_up_to_the_rate():
+    started = time.perf_counter()
+    facts = record("sample", lambda: time.sleep(0.5), rate=200).facts
+    elapsed = time.perf_counter() - started
+    assert 70 < facts["samples_taken"] + facts["samples_missed"] <= 200 * elapsed + 1
+
+
+@pytest.mark.parametrize("precise", [True, False])
+def test_the_switch_interval_ends_as_the_program_left_it(precise, monkeypatch):
+    if not precise:
+        monkeypatch.setattr(sample, "find_gil", lambda: None)
+    usual = sys.getswitchinterval()
+    try:
+        sys.setswitchinterval(0.0123455)
+        found = sys.getswitchinterval()
+        record("sample", lambda: sum(range(50 * MILLISECOND)), rate=1000)
+        assert sys.getswitchinterval() == found
+        with Session("sample", rate=1000):
+            time.sleep(0.02)
+            sys.setswitchinterval(0.002)
+            sum(range(50 * MILLISECOND))
+        assert sys.getswitchinterval() == 0.002
+    finally:
+        sys.setswitchinterval(usual)
+
+
+def test_the_fallback_says_what_it_does_to_accuracy(monkeypatch):
+    monkeypatch.setattr(sample, "find_gil", lambda: None)
+    result = record("sample", lambda: spin(200 * MILLISECOND))
+    assert result.profile.clocks == ("wall",)
+    assert result.warnings == [sample.FALLBACK]
+    assert result.total("spin") > 0.05 * SECOND
+
+
+def test_the_shared_random_generator_is_not_drawn_from():
+    state = random.getstate()
+    record("sample", lambda: time.sleep(0.05), rate=1000)
+    assert random.getstate() == state
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs POSIX timers")
+def test_timers_system_calls_and_children_are_undisturbed():
+    source = """
+        import ctypes, signal, subprocess
+        ticks = []
+        signal.signal(signal.SIGPROF, lambda *_: ticks.append(1))
+        with Session("sample", rate=1000):
+            signal.setitimer(signal.ITIMER_PROF, 0.01, 0.01)
+            while len(ticks) < 3: pass
+            signal.setitimer(signal.ITIMER_PROF, 0)
+            print(ctypes.CDLL(None).poll(None, 0, 100), flush=True)
+            child = "import signal; print(signal.pthread_sigmask(0, []), sum(range(10**6)) > 0)"
+            subprocess.run([sys.executable, "-c", child], check=True)
+            os.execv(sys.executable, [sys.executable, "-c", child])
+    """
+    assert in_new_python(source).splitlines() == ["0", "set() True", "set() True"]
+
+
+def test_memory_does_not_grow_with_the_samples(monkeypatch):
+    monkeypatch.setattr(sample_log, "SECONDS_BETWEEN_NAMINGS", 0)
+    engine, done = sample.create(Threads("client"), {}), threading.Event()
+    waiter = threading.Thread(target=done.wait)
+    waiter.start()
+
+    def size_after(samples):
+        for _ in range(samples // 1000):
+            for _ in range(1000):
+                engine._sample(None, 1, False)
+            engine.tidy()
+        return tracemalloc.get_traced_memory()[0]
+
+    size_after(1000)
+    tracemalloc.start()
+    try:
+        first, second, third = map(size_after, (2000, 10_000, 10_000))
+        # A leak would show in both steps, and the one-off growth of a table of Python's in one.
+        assert min(second - first, third - second) < 25_000
+    finally:
+        tracemalloc.stop()
+        done.set()
+    assert engine.snapshot()["facts"]["samples_taken"] == 23_000
