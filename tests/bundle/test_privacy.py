@@ -14,7 +14,7 @@ import procprof
 from procprof.agent.engines.sample import FALLBACK
 from procprof.agent.engines.trace import DEEP_RECURSION
 from procprof.agent.telemetry.local_tasks import CHILDREN_UNSEEN
-from procprof.bundle.copy import copy_of
+from procprof.bundle.copy import Copy
 from procprof.bundle.redaction.functions import FunctionCleaner
 from procprof.bundle.redaction.settings import WITHHELD, harmless_settings
 from procprof.bundle.redaction.text import name_remover, without_places
@@ -140,7 +140,7 @@ def test_procprofs_own_messages_stay_whole(tmp_path):
     messages += (NOT_YET, "it did not answer within 2.5 s")
     messages += ("The task stream lacks 1,234 task(s) that ended but were not saved",)
     path = write_capture(tmp_path / "c", {"scheduler": profile({"a": 1})}, warnings=messages)
-    assert copy_of(procprof.load(path).source, "", True).source.manifest.warnings == messages
+    assert Copy(procprof.load(path).source, "", True).manifest.warnings == messages
 
 
 def test_pstats_files_lose_their_paths_names_reprs_and_source(tmp_path):
