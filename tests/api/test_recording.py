@@ -11,8 +11,8 @@ from distributed import Client, LocalCluster, default_client
 from workloads import LEFT_CALLS, RIGHT_CALLS
 
 import procprof
-from tests.record.test_run import ENV
 from tests.support.cluster import read_manifest, statuses
+from tests.support.commands import ENV
 from tests.support.profiles import callers, calls, own_frames, table
 
 ALL_COMPLETE = dict.fromkeys(["scheduler", "w0", "w1", "client"], "complete")

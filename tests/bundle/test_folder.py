@@ -20,11 +20,11 @@ from procprof.bundle.archive import ZipWriter
 from procprof.bundle.folder import SizeLimits, write_bundle
 from procprof.bundle.pictures import within
 from procprof.query.selection import Selection
-from tests.bundle.inspecting import Rendered, contents, role_totals
 from tests.support import synthetic_capture
 from tests.support.builders import profile, sampled, write_capture, write_one
 from tests.support.commands import procprof as run
 from tests.support.commands import refusal
+from tests.support.inspecting import Rendered, contents, role_totals
 
 
 def names(paths):

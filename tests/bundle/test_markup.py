@@ -12,10 +12,10 @@ import procprof
 from procprof.render import markdown
 from procprof.render.pictures.mermaid import JOINER
 from procprof.words import printable
-from tests.bundle.inspecting import Rendered
 from tests.support.browser import browser  # noqa: F401
 from tests.support.builders import HOSTILE_NAMES, profile, write_capture
 from tests.support.commands import SAMPLES, needs_samples
+from tests.support.inspecting import Rendered
 
 MERMAID = Path(__file__).parents[2] / ".mermaid"
 OWN_TAGS = {"h2", "h3", "p", "strong", "code", "pre", "sub", "br", "details", "summary"}

@@ -22,11 +22,11 @@ from procprof.formats.module_names import module_of
 from procprof.profile.functions import Function
 from procprof.profile.kinds import import_system, waits
 from procprof.store.writer import NOT_YET
-from tests.bundle.inspecting import contents, found_in, role_totals
 from tests.support.builders import POLL, function, profile, write_capture
 from tests.support.cluster import Cluster, end_capture
 from tests.support.commands import SAMPLES, needs_samples
 from tests.support.commands import procprof as run
+from tests.support.inspecting import contents, found_in, role_totals
 
 JOB = """
 import threading

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.docs.test_pages import PAGES, ROOT
 from tests.support.cluster import ON_LOOPBACK, Cluster
+from tests.support.pages import PAGES, ROOT
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COPIES = {"before": "slow good-1 a1 a2 a3 procprof-captures/first", "after": "good-2 b1 b2 b3"}

@@ -1,12 +1,9 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from scripts import command_reference
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.support.pages import PAGES
 
 
 def test_the_command_reference_is_current():

@@ -12,12 +12,13 @@ import psutil
 import pytest
 
 import procprof
-from tests.support.cluster import SUPPORT, Cluster, end_capture, read_manifest, wait_until
-from tests.support.commands import procprof_json
+from tests.support.cluster import Cluster, end_capture, read_manifest, wait_until
+from tests.support.commands import SUPPORT, procprof_json
 
 SKEW = 70
 FAST_CLOCK = f"import time\nreal = time.time\ntime.time = lambda: real() + {SKEW}\n"
-TOLERANCE = 0.15
+# A third of the least error that the job puts on a clock.
+TOLERANCE = 0.5
 
 
 def cpu_of(process):

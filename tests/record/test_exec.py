@@ -7,9 +7,8 @@ from collections import Counter
 import pytest
 from workloads import LEFT_CALLS, RIGHT_CALLS
 
-from tests.record.test_run import ENV, write
 from tests.support.cluster import LAUNCH, ON_LOOPBACK, read_manifest, statuses, wait_until
-from tests.support.commands import PROCPROF, procprof, procprof_json, refusal
+from tests.support.commands import ENV, PROCPROF, procprof, procprof_json, refusal, write
 from tests.support.profiles import callers, calls, own_frames
 
 

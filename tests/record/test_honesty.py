@@ -11,9 +11,9 @@ import workloads
 
 import procprof as api
 from procprof.store.writer import CaptureWriter
-from tests.bundle.inspecting import found_in
 from tests.support.cluster import end_capture, read_manifest, statuses, wait_until
 from tests.support.commands import PROCPROF, procprof, procprof_json
+from tests.support.inspecting import found_in
 from tests.support.profiles import calls
 from tests.support.relay import Relay
 from tests.support.synthetic_capture import write_capture

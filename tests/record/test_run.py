@@ -7,11 +7,10 @@ import textwrap
 import pytest
 from workloads import LEFT_CALLS, RIGHT_CALLS
 
-from tests.support.cluster import SUPPORT, end_capture, read_manifest, statuses, wait_until
-from tests.support.commands import PROCPROF, procprof, procprof_json, refusal
+from tests.support.cluster import end_capture, read_manifest, statuses, wait_until
+from tests.support.commands import ENV, PROCPROF, procprof, procprof_json, refusal, write
 from tests.support.profiles import callers, calls, own_frames
 
-ENV = os.environ | {"PYTHONPATH": os.pathsep.join([str(SUPPORT), os.environ.get("PYTHONPATH", "")])}
 LOCAL = "n_workers=2, threads_per_worker=1, dashboard_address='127.0.0.1:0'"
 PROBE = """
     import atexit, sys, threading
@@ -24,11 +23,6 @@ PROBE = """
     print(__name__, __file__, sys.argv, sys.path[0], input(), __main__.late is late)
     print(sorted(name for name in globals() if name != "__annotations__"))
 """
-
-
-def write(folder, text, name="job.py"):
-    (folder / name).write_text(textwrap.dedent(text))
-    return name
 
 
 def run(folder, text, *arguments, status=0):

@@ -12,9 +12,8 @@ from pathlib import Path
 import psutil
 from distributed import Client
 
-from tests.support.commands import PROCPROF
+from tests.support.commands import PROCPROF, SUPPORT
 
-SUPPORT = Path(__file__).parent
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 HIDE_PROCPROF = "import sys; sys.modules['procprof'] = None; "
 LAUNCH = "from distributed.cli.dask_{} import main; main()"

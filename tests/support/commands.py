@@ -1,16 +1,26 @@
 """Run the real `procprof` command."""
 
 import json
+import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 import pytest
 
 PROCPROF = [sys.executable, "-m", "procprof"]
+SUPPORT = Path(__file__).parent
+ENV = os.environ | {"PYTHONPATH": os.pathsep.join([str(SUPPORT), os.environ.get("PYTHONPATH", "")])}
+"""The environment in which a program can import `workloads`."""
 SAMPLES = Path(__file__).parents[3] / "shared" / "data"
 
 needs_samples = pytest.mark.skipif(not SAMPLES.is_dir(), reason="no sample profiles")
+
+
+def write(folder, text, name="job.py"):
+    (folder / name).write_text(textwrap.dedent(text))
+    return name
 
 
 def procprof(*arguments, status=0, timeout=120, **options):

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 import threading
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -60,6 +61,18 @@ class Session:
 
     def checkpoint(self):
         return Recorded(self.recording.snapshot().result())
+
+    def wait_for_sample(self):
+        """Until the sampler has accounted for all the time up to now."""
+        taken = self.checkpoint().facts["samples_taken"]
+        while self.checkpoint().facts["samples_taken"] == taken:
+            time.sleep(0.001)
+
+    def repeat_until_seen(self, work):
+        name = work.__qualname__.rpartition("<locals>.")[2]
+        work()
+        while not self.checkpoint().total(name):
+            work()
 
     @contextlib.contextmanager
     def task(self, prefix):

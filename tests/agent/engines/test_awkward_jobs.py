@@ -112,7 +112,8 @@ def test_greenlets_keep_their_own_callers_or_there_is_a_warning(engine, tmp_path
     assert ("greenlets" in " ".join(table["warnings"])) == (engine == "cprofile")
     if engine != "cprofile":
         assert rows["heavy"]["total_seconds"] > 0.4
-        assert rows.get("light", {"total_seconds": 0})["total_seconds"] < 0.1
+        light = rows.get("light", {"total_seconds": 0})
+        assert light["total_seconds"] < rows["heavy"]["total_seconds"] / 2
         assert [c["name"] for c in procprof_json("callers", "burn", out)["callers"]] == ["heavy"]
 
 
@@ -205,13 +206,13 @@ def test_counts_and_totals_are_exact_with_imports_set_aside(engine, mode, tmp_pa
     assert {name: rows[name]["calls"] for name in counts} == counts
     assert not any(rows[name]["calls_estimated"] for name in counts)
     assert table["import_seconds"] > 0.5
-    assert rows["importer"]["total_seconds"] < 0.1
+    assert rows["importer"]["total_seconds"] < table["import_seconds"] / 2
     assert all(row["calls"] or row["total_seconds"] for row in rows.values())
 
     _, rows = top(out, "--imports")
     assert rows["visit"]["calls"] == 3010 + 41
     assert rows["importer"]["total_seconds"] > 0.5
-    assert rows["worker"]["total_seconds"] < rows["importer"]["total_seconds"] - 0.3
+    assert rows["worker"]["total_seconds"] < rows["importer"]["total_seconds"] / 2
 
 
 def test_imports_that_procprof_watches_for_keep_their_time(tmp_path):

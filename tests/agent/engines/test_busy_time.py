@@ -10,7 +10,7 @@ import workloads
 
 import procprof
 from tests.support.builders import POLL, SLEEP, figures, profile, write_capture
-from tests.support.cluster import Cluster
+from tests.support.cluster import Cluster, read_manifest
 
 TURN = "asyncio.base_events::BaseEventLoop._run_once"
 SELECT = "selectors::EpollSelector.select"
@@ -38,9 +38,11 @@ def test_a_blocked_loop_is_busy_and_a_waiting_one_is_not(cluster, engine, tmp_pa
 
     with procprof.capture(cluster.client, tmp_path, engine=engine, roles="scheduler") as capture:
         blocked = cluster.client.run_on_scheduler(block)
-        cluster.client.run_on_scheduler(workloads.let_the_loop_wait, 2)
+        cluster.client.run_on_scheduler(workloads.let_the_loop_wait, 1)
     table = capture.top(thread="loop").to_dict()
-    assert 0.9 * blocked < table["seconds"] < blocked + 1
+    (scheduler,) = read_manifest(tmp_path)["processes"]
+    window = scheduler["stopped"] - scheduler["started"]
+    assert 0.75 * blocked < table["seconds"] < window - 0.5
 
 
 @pytest.mark.parametrize("whole", [False, True])

@@ -87,7 +87,7 @@ def test_checkpoints_are_cumulative_and_count_nothing_twice(engine):
         left()
         elapsed = time.perf_counter() - started
         checkpoints = [session.checkpoint() for _ in range(3)]
-        right()
+        session.repeat_until_seen(right)
     times = {result.total("left") for result in (*checkpoints, session.result)}
     assert len(times) == 1
     assert 0.05 < times.pop() / SECOND < elapsed + 0.05
@@ -110,7 +110,7 @@ def test_nothing_is_left_behind_when_another_thread_stops_it(engine):
     before = everything_hooked()
     files = os.listdir("/dev/fd") if os.name == "posix" else None
     session = Session(engine).__enter__()
-    nap(0.05)
+    session.repeat_until_seen(nap)
     in_threads(session.__exit__)
     assert everything_hooked() == before
     assert files is None or len(os.listdir("/dev/fd")) <= len(files)
@@ -127,7 +127,7 @@ def test_task_data_is_not_kept_alive(engine):
     try:
         with Session(engine, builtins=True) as session:
             data = Data()
-            data.use()
+            session.repeat_until_seen(data.use)
             alive = weakref.ref(data)
             del data
             nap(0.05)

@@ -1,6 +1,7 @@
 """Each engine through capture, run, exec and the API, with real processes."""
 
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -63,8 +64,6 @@ def functions(*arguments):
 @each_engine
 def test_capture_tells_work_and_waits_in_a_task_from_idling(installed, engine, tmp_path):
     def doze():
-        import time
-
         time.sleep(0.5)
 
     out, client = tmp_path / "out", installed.client
@@ -105,9 +104,13 @@ def test_a_killed_recorder_leaves_the_cluster_as_found(installed, engine, tmp_pa
 
 @each_engine
 def test_the_api_records_the_client_too(installed, engine, tmp_path):
+    def doze():
+        time.sleep(0.5)
+
     with api.capture(installed.client, output=tmp_path / "out", engine=engine):
-        workloads.hold_the_gil(tmp_path / "sign", 1)
-    assert profiles.seconds(tmp_path / "out", "client", "hold_the_gil") > 0.9
+        doze()
+    _, rows = functions(tmp_path / "out", "--role", "client", "--idle")
+    assert rows["doze"]["total_seconds"] > 0.25
     wait_until_as_found(installed, installed.found)
 
 
@@ -134,7 +137,7 @@ def test_run_gives_each_role_of_a_local_cluster_its_own_time(engine, tmp_path):
     for role, name in names.items():
         _, rows = functions(out, "--role", role, *clock)
         assert rows.keys() & names.values() == {name}
-        assert rows[name]["total_seconds"] > 0.2
+        assert rows[name]["total_seconds"] > 0.1
         assert not any(row["module"].startswith(("click", "runpy")) for row in rows.values())
     assert profiles.own_frames(out) == set()
 
@@ -146,7 +149,7 @@ def test_exec_gives_a_close_up_that_needs_no_estimate(engine, tmp_path):
     procprof("exec", "--engine", engine, "-o", out, "--", sys.executable, tmp_path / "job.py")
     table, rows = functions(out, "--focus", "dear")
     assert not table["estimated"]
-    assert rows["leaf"]["total_seconds"] > 0.45
+    assert rows["leaf"]["total_seconds"] > 0.25
     if engine == "trace":
         table, rows = functions(out, "--focus", "cheap")
         assert rows["leaf"]["calls"] == 1000

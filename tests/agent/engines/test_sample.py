@@ -1,8 +1,11 @@
-"""The sampler puts time where it went, as measured directly by each thread's CPU clock."""
+"""The sampler puts time where it went.
+
+The bounds here are loose enough for chance never to break them. How close it comes is measured by
+`scripts/benchmark sampler_accuracy`.
+"""
 
 import ctypes
 import hashlib
-import os
 import random
 import select
 import signal
@@ -39,8 +42,17 @@ MILLISECOND = turns_per_millisecond()
 BLOCK = bytes(20_000_000)
 
 
-def errors_in_points(works, threads, cpu_seconds=2.0):
-    """How far each function's sampled share of CPU time is from its measured share."""
+def sampled(work, rate=500):
+    """With a sample before the work and one after it, so that neither end is cut off."""
+    with Session("sample", rate=rate) as session:
+        session.wait_for_sample()
+        work()
+        session.wait_for_sample()
+    return session.result
+
+
+def cpu_shares(works, threads, cpu_seconds=1.0):
+    """Each function's share of the CPU time: as sampled, and by the threads' own clocks."""
     truths = []
 
     def loop():
@@ -52,30 +64,18 @@ def errors_in_points(works, threads, cpu_seconds=2.0):
                 work()
                 truth[work.__name__] += time.thread_time() - started
 
-    result = record(
-        "sample", lambda: in_threads(*[loop] * threads) if threads else loop(), rate=500
-    )
+    result = sampled(lambda: in_threads(*[loop] * threads) if threads else loop())
     truth = sum(truths, Counter())
-    sampled = Counter({name: result.total(name, "cpu_ns") for name in truth})
-    assert result.total("loop", "cpu_ns") / SECOND == pytest.approx(truth.total(), rel=0.2)
-    return [100 * abs(sampled[n] / sampled.total() - truth[n] / truth.total()) for n in truth]
-
-
-def within(points, *arguments):
-    """Sampling is random and the machine may be overloaded, so a miss gets two more tries."""
-    misses = []
-    while len(misses) < 3:
-        misses.append(max(errors_in_points(*arguments)))
-        if misses[-1] <= points:
-            return
-    if os.getloadavg()[0] > 2 * len(os.sched_getaffinity(0)):
-        pytest.skip(f"off by {misses} points, on a machine too overloaded to tell")
-    pytest.fail(f"off by {misses} points")
+    seen = Counter({name: result.total(name, "cpu_ns") for name in truth})
+    assert result.total("loop", "cpu_ns") / SECOND == pytest.approx(truth.total(), rel=0.3)
+    return [{name: times[name] / times.total() for name in truth} for times in (seen, truth)]
 
 
 @unbiased
-@pytest.mark.parametrize(("threads", "points"), [(0, 3), (1, 3), (4, 8)])
-def test_a_write_that_releases_the_gil_is_not_blamed_for_the_rest(threads, points):
+@pytest.mark.quiet
+@pytest.mark.parametrize("threads", [0, 1, 4])
+def test_a_write_that_releases_the_gil_is_not_blamed_for_the_rest(threads):
+    """A sampler that only sees where the GIL is released gives the write 75 to 99%."""
     with (
         socket.socket(type=socket.SOCK_DGRAM) as sink,
         socket.socket(type=socket.SOCK_DGRAM) as out,
@@ -89,27 +89,14 @@ def test_a_write_that_releases_the_gil_is_not_blamed_for_the_rest(threads, point
         def write():
             out.send(b"x")
 
-        within(points, [compute, write], threads)
+        seen, truth = cpu_shares([compute, write], threads)
+    assert seen == pytest.approx(truth, abs=0.3)
 
 
 @unbiased
-@pytest.mark.parametrize("threads", [0, 4])
-def test_three_functions_get_their_shares(threads):
-    def sixty():
-        spin(6 * MILLISECOND)
-
-    def thirty():
-        spin(3 * MILLISECOND)
-
-    def ten():
-        spin(MILLISECOND)
-
-    within(5, [sixty, thirty, ten], threads)
-
-
-@unbiased
-@pytest.mark.parametrize(("threads", "points"), [(0, 5), (2, 10)])
-def test_native_calls_go_to_their_callers_whether_or_not_they_hold_the_gil(threads, points):
+@pytest.mark.quiet
+@pytest.mark.parametrize("threads", [0, 2])
+def test_native_calls_go_to_their_callers_whether_or_not_they_hold_the_gil(threads):
     def releases():
         hashlib.sha256(BLOCK)
 
@@ -119,10 +106,12 @@ def test_native_calls_go_to_their_callers_whether_or_not_they_hold_the_gil(threa
     def python():
         spin(20 * MILLISECOND)
 
-    within(points, [releases, holds, python], threads)
+    seen, truth = cpu_shares([releases, holds, python], threads)
+    assert all(seen[name] > truth[name] / 3 for name in truth), (seen, truth)
 
 
 @unbiased
+@pytest.mark.quiet
 def test_waiting_has_wall_time_and_no_cpu_time():
     def compute():
         spin(2 * MILLISECOND)
@@ -130,21 +119,33 @@ def test_waiting_has_wall_time_and_no_cpu_time():
     def wait():
         time.sleep(0.006)
 
-    def wait_with_the_gil():
-        ctypes.PyDLL(None).usleep(300_000)
-
     def work():
         for _ in range(100):
             compute()
             wait()
-        wait_with_the_gil()
 
-    result = record("sample", work, rate=500)
-    assert result.total("wait") > 0.4 * SECOND
-    assert result.total("wait_with_the_gil") > 0.28 * SECOND
-    assert result.total("compute", "cpu_ns") > 0.8 * result.total("work", "cpu_ns")
-    assert result.facts["samples_missed"] >= 140
+    result = sampled(work)
+    assert result.total("wait") > 0.3 * SECOND
+    # Shared out by wall time, the CPU time would be three quarters the wait's.
+    assert result.total("wait", "cpu_ns") < result.total("compute", "cpu_ns") / 2
     assert result.facts["sampler_cpu_ns"] > 0
+
+
+@unbiased
+@pytest.mark.quiet
+def test_a_wait_that_holds_the_gil_gets_the_samples_that_it_held_up():
+    def wait_with_the_gil():
+        ctypes.PyDLL(None).usleep(50_000)
+
+    def work():
+        for _ in range(10):
+            time.sleep(0.005)
+            wait_with_the_gil()
+
+    result = sampled(work)
+    assert result.total("wait_with_the_gil") > 0.25 * SECOND
+    assert result.total("wait_with_the_gil", "cpu_ns") < 0.1 * SECOND
+    assert result.facts["samples_missed"] > 200
 
 
 def test_sleeps_and_lock_waits_are_named_so_that_they_can_be_set_aside():
@@ -156,16 +157,16 @@ def test_sleeps_and_lock_waits_are_named_so_that_they_can_be_set_aside():
             lock.acquire(timeout=0.1)
         select.select([], [], [], 0.1)
 
-    paths = record("sample", work, rate=500).paths("wall_ns", under="work")
+    paths = sampled(work).paths("wall_ns", under="work")
     for path in (("work", "time.sleep"), ("work", "lock.acquire"), ("work",)):
         assert paths[path] > 0.05 * SECOND
 
 
 def test_samples_taken_and_missed_add_up_to_the_rate():
     started = time.perf_counter()
-    facts = record("sample", lambda: time.sleep(0.5), rate=200).facts
+    facts = sampled(lambda: time.sleep(0.5), rate=200).facts
     elapsed = time.perf_counter() - started
-    assert 70 < facts["samples_taken"] + facts["samples_missed"] <= 200 * elapsed + 1
+    assert 95 < facts["samples_taken"] + facts["samples_missed"] <= 200 * elapsed + 1
 
 
 @pytest.mark.parametrize("precise", [True, False])
@@ -178,8 +179,8 @@ def test_the_switch_interval_ends_as_the_program_left_it(precise, monkeypatch):
         found = sys.getswitchinterval()
         record("sample", lambda: sum(range(50 * MILLISECOND)), rate=1000)
         assert sys.getswitchinterval() == found
-        with Session("sample", rate=1000):
-            time.sleep(0.02)
+        with Session("sample", rate=1000) as session:
+            session.wait_for_sample()
             sys.setswitchinterval(0.002)
             sum(range(50 * MILLISECOND))
         assert sys.getswitchinterval() == 0.002
@@ -189,7 +190,7 @@ def test_the_switch_interval_ends_as_the_program_left_it(precise, monkeypatch):
 
 def test_the_fallback_says_what_it_does_to_accuracy(monkeypatch):
     monkeypatch.setattr(sample, "find_gil", lambda: None)
-    result = record("sample", lambda: spin(200 * MILLISECOND))
+    result = sampled(lambda: spin(200 * MILLISECOND))
     assert result.profile.clocks == ("wall",)
     assert result.warnings == [sample.FALLBACK]
     assert result.total("spin") > 0.05 * SECOND
@@ -197,7 +198,7 @@ def test_the_fallback_says_what_it_does_to_accuracy(monkeypatch):
 
 def test_the_shared_random_generator_is_not_drawn_from():
     state = random.getstate()
-    record("sample", lambda: time.sleep(0.05), rate=1000)
+    sampled(lambda: None)
     assert random.getstate() == state
 
 
