@@ -32,7 +32,8 @@ def table(records) -> str:
 
 
 def page() -> str:
-    root = click.Context(procprof, info_name="procprof")
+    # Click keeps the help option that a command gets from its first context.
+    root = click.Context(procprof, info_name="procprof", **procprof.context_settings)
     parts = [INTRODUCTION.rstrip()]
     for title, section in SECTIONS.items():
         commands = {name: procprof.get_command(root, name) for name in section}

@@ -13,6 +13,7 @@ RECORD = Path(__file__).parents[2] / "scripts" / "tutorial" / "record.py"
 RUNS = (1, 2, 3)
 
 
+@pytest.mark.quiet
 @pytest.mark.timeout(600)
 def test_both_historic_costs_are_found_and_their_removal_is_proved(tmp_path):
     subprocess.run([sys.executable, RECORD, tmp_path, "--tasks", "300"], check=True)

@@ -4,6 +4,7 @@ import signal
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -177,10 +178,17 @@ def test_the_cluster_may_run_another_python_or_distributed(python, tmp_path, out
 def test_no_scheduler_is_one_line_and_leaves_no_directory(tmp_path):
     with socket.socket() as closed, socket.create_server(("127.0.0.1", 0)) as silent:
         closed.bind(("127.0.0.1", 0))
-        for port in (closed.getsockname()[1], silent.getsockname()[1]):
-            assert "No Dask scheduler" in refusal("capture", f"127.0.0.1:{port}", cwd=tmp_path)
-    assert "no scheduler file" in refusal("capture", "--scheduler-file", "s.json", cwd=tmp_path)
-    assert "not a scheduler's address" in refusal("capture", "nonsense://x", cwd=tmp_path)
+        reasons = {
+            f"127.0.0.1:{closed.getsockname()[1]}": "No Dask scheduler",
+            f"127.0.0.1:{silent.getsockname()[1]}": "No Dask scheduler",
+            "--scheduler-file=s.json": "no scheduler file",
+            "nonsense://x": "not a scheduler's address",
+        }
+        # Together, because most of them wait some seconds for a scheduler to appear.
+        with ThreadPoolExecutor(len(reasons)) as pool:
+            lines = pool.map(lambda target: refusal("capture", target, cwd=tmp_path), reasons)
+    for reason, line in zip(reasons.values(), lines, strict=True):
+        assert reason in line
     assert list(tmp_path.iterdir()) == []
 
 

@@ -112,7 +112,9 @@ def test_a_worker_frozen_at_the_stop_holds_up_no_other_and_can_be_recovered(spar
     assert calls(out, "worker", "marker") == 4
 
 
+@pytest.mark.quiet
 def test_a_worker_that_holds_the_gil_at_the_start_is_not_left_profiling(spare_cluster, out):
+    """The scheduler has to meet the short timeout that the workers miss."""
     cluster, sign = spare_cluster, out.with_name("sign")
     cluster.workers["w1"].send_signal(signal.SIGSTOP)
     task = cluster.client.submit(workloads.hold_the_gil, str(sign), 600, workers=["w0"])
