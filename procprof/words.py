@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from procprof.profile.measures import NANOSECONDS
 
 UNKNOWN = "-"
+UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
 
 
 def printable(text: str) -> str:
@@ -54,7 +55,7 @@ def signed(difference: float, as_text: Callable[[float], str]) -> str:
 
 
 def plural(number: float, noun: str) -> str:
-    ending = "" if round(number) == 1 else "es" if noun.endswith("s") else "s"
+    ending = "" if round(number) == 1 else "es" if noun.endswith(("s", "ch")) else "s"
     return f"{count(number)} {noun}{ending}"
 
 
@@ -69,3 +70,12 @@ def command_line(words: Iterable[str]) -> str:
 
 def natural_order(label: str) -> str:
     return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), label)
+
+
+def size(number: float | None) -> str:
+    if number is None:
+        return UNKNOWN
+    power = 0
+    while number >= 999.5 and power < len(UNITS) - 1:
+        number, power = number / 1024, power + 1
+    return f"{number:,.0f} {UNITS[power]}" if number >= 99.95 else f"{number:.3g} {UNITS[power]}"

@@ -1,12 +1,12 @@
 """What a reading command has to say, for people and for programs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from procprof.answers.notes import Notes
 from procprof.answers.samples import sampling_data
-from procprof.answers.table import Table
+from procprof.answers.table import Column, Row, Table
 from procprof.profile.functions import Function, short_name
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
@@ -14,10 +14,34 @@ from procprof.query.view import View
 
 @dataclass(frozen=True)
 class Answer:
-    """`data` is the command's JSON."""
+    """`data` is the command's JSON. Answers of several parts add names for them."""
 
-    tables: Sequence[Table]
+    tables: Sequence[Table[Any]]
     data: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Listing(Answer):
+    @property
+    def table(self) -> Table[Any]:
+        (only,) = self.tables
+        return only
+
+
+def function_columns(
+    function: Callable[[Row], Function], name: Callable[[Row], str]
+) -> list[Column[Row]]:
+    return [
+        Column("function", name, "functions", name=lambda row: short_name(function(row))),
+        Column(
+            "module",
+            lambda row: function(row).module,
+            "modules",
+            module=lambda row: function(row).module,
+            file=lambda row: function(row).file,
+            line=lambda row: function(row).line,
+        ),
+    ]
 
 
 def view_data(view: View, notes: Notes) -> dict[str, Any]:

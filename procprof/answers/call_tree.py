@@ -25,9 +25,9 @@ class Branch:
     total_ns: float
     estimated: bool
     estimated_calls: bool
-    recursive: bool
-    branches: Sequence["Branch"]
-    left_out: int
+    recursive: bool = False
+    branches: Sequence["Branch"] = ()
+    left_out: int = 0
 
 
 def branches(view: View, roots: Set[int], depth: int, downwards: bool = False) -> list[Branch]:

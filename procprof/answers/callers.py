@@ -1,89 +1,100 @@
 """The tree of a function's callers, or of its callees."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from procprof.answers.answer import Answer, calls_data, calls_mark, function_data, view_data
+from procprof.answers.answer import Listing, calls_data, function_columns, view_data
 from procprof.answers.call_tree import Branch, branches
-from procprof.answers.notes import notes_for
-from procprof.answers.table import Table
+from procprof.answers.notes import notes_for, some_of
+from procprof.answers.table import Column, Table, record
+from procprof.profile.functions import Function
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
 from procprof.words import count, duration, percent, plural
 
 MOST_TREES = 5
+NO_FUNCTION = Function("", "", "", 0)
+NO_BRANCH = Branch(-1, 0, 0, False, False)
 
 
-def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) -> Answer:
+class Line(NamedTuple):
+    label: str = ""
+    branch: Branch = NO_BRANCH
+
+
+def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) -> Listing:
     """The limit is on the text alone: the JSON has every direct caller."""
-    nodes, estimates = view.graph.nodes, view.graph.estimates
-    matches = sorted(view.find(pattern), key=lambda function: -nodes[function].total_ns)
-    shown = matches[: MOST_TREES if limit else None]
-    rows: list[list[str]] = []
-    for function in shown:
-        found = branches(view, {function}, depth, callees)
+    graph, direction = view.graph, "callees" if callees else "callers"
+    matches = sorted(view.find(pattern), key=lambda function: -graph.nodes[function].total_ns)
+    roots = [
+        Branch(f, cost.calls, cost.total_ns, f in graph.estimates, f in graph.estimated_calls)
+        for f, cost in zip(matches, map(graph.nodes.__getitem__, matches), strict=True)
+    ]
+    shown = roots[: MOST_TREES if limit else None]
+    lines: list[Line] = []
+    for root in shown:
+        found = branches(view, {root.function}, depth, callees)
         kept = found[: limit or None]
-        calls, _, _, total_ns = nodes[function]
-        marks = function in estimates, function in view.graph.estimated_calls
-        top = Branch(function, calls, total_ns, *marks, False, kept, len(found) - len(kept))
-        rows += [[""] * 5] * bool(rows) + list(_rows(view, top, "", ""))
+        tree = replace(root, branches=kept, left_out=len(found) - len(kept))
+        lines += [Line()] * bool(lines) + list(_lines(view, tree, "", ""))
 
-    notes = notes_for(view, marked=any("~" in row[0] + row[2] for row in rows))
-    remarks = [
+    marked = any(b.estimated or (view.counted and b.estimated_calls) for _, b in lines)
+    notes = notes_for(view, marked)
+    key = (
         "Each row is the cost of that function when called along its path."
         if callees
         else "Each row is the part of the top function's time and calls that comes by that path."
-    ]
-    if len(shown) < len(matches):
-        remarks.append(f"Showing {len(shown)} of {len(matches):,} matches; --limit 0 lists all.")
-    notes = replace(
-        notes,
-        title=f"{notes.title}: {'callees' if callees else 'callers'} of {pattern}",
-        remarks=(*remarks, *notes.remarks),
     )
-    data = view_data(view, notes)
-    data["functions"] = [
-        function_data(view.functions[function])
-        | {
-            "calls": calls_data(view, nodes[function].calls),
-            "calls_estimated": bool(calls_mark(view, function)),
-            "total_seconds": nodes[function].total_ns / NANOSECONDS,
-        }
-        for function in matches
-    ]
-    for key in ("callers", "callees")[: 1 + callees]:
-        data[key] = _data(view, branches(view, set(matches), depth, key == "callees"), key)
-    return Answer(
-        [Table(notes, ["time", "share", "calls", "function", "module"], ">>><<", rows)], data
-    )
+    title = f"{notes.title}: {direction} of {pattern}"
+    notes = replace(notes, title=title, lead=(key, *some_of(len(shown), len(roots), "match")))
+    columns = _columns(view)
+
+    def nested(found: Sequence[Branch], key: str) -> list[dict[str, Any]]:
+        return [
+            record(columns, Line("", b)) | {"estimated": b.estimated, key: nested(b.branches, key)}
+            for b in found
+        ]
+
+    data = view_data(view, notes) | {"functions": [record(columns, Line("", b)) for b in roots]}
+    for key in dict.fromkeys(("callers", direction)):
+        data[key] = nested(branches(view, set(matches), depth, key == "callees"), key)
+    return Listing([Table(notes, columns, lines)], data)
 
 
-def _rows(view: View, branch: Branch, stem: str, indent: str) -> Iterator[list[str]]:
-    yield [
-        "~" * branch.estimated + duration(branch.total_ns),
-        percent(branch.total_ns, view.whole_ns),
-        "~" * (view.counted and branch.estimated_calls) + count(calls_data(view, branch.calls)),
-        stem + view.names[branch.function] + " (recursive)" * branch.recursive,
-        view.functions[branch.function].module,
+def _columns(view: View) -> list[Column[Line]]:
+    def figure(text: Callable[[Branch], str]) -> Callable[[Line], str]:
+        return lambda line: "" if line.branch is NO_BRANCH else text(line.branch)
+
+    def function(line: Line) -> Function:
+        return NO_FUNCTION if line.branch is NO_BRANCH else view.functions[line.branch.function]
+
+    return [
+        Column(
+            "time",
+            figure(lambda b: "~" * b.estimated + duration(b.total_ns)),
+            total_seconds=lambda line: line.branch.total_ns / NANOSECONDS,
+        ),
+        Column("share", figure(lambda b: percent(b.total_ns, view.whole_ns))),
+        Column(
+            "calls",
+            figure(
+                lambda b: (
+                    "~" * (view.counted and b.estimated_calls) + count(calls_data(view, b.calls))
+                )
+            ),
+            calls=lambda line: calls_data(view, line.branch.calls),
+            calls_estimated=lambda line: view.counted and line.branch.estimated_calls,
+        ),
+        *function_columns(function, lambda line: line.label),
     ]
+
+
+def _lines(view: View, branch: Branch, stem: str, indent: str) -> Iterator[Line]:
+    yield Line(stem + view.names[branch.function] + " (recursive)" * branch.recursive, branch)
     for number, further in enumerate(branch.branches, 1):
         is_last = number == len(branch.branches) and not branch.left_out
         fork, onward = ("└─ ", "   ") if is_last else ("├─ ", "│  ")
-        yield from _rows(view, further, indent + fork, indent + onward)
+        yield from _lines(view, further, indent + fork, indent + onward)
     if branch.left_out:
-        yield ["", "", "", f"{indent}└─ {plural(branch.left_out, 'smaller one')}", ""]
-
-
-def _data(view: View, branches: Sequence[Branch], key: str) -> list[dict[str, Any]]:
-    return [
-        function_data(view.functions[branch.function])
-        | {
-            "calls": calls_data(view, branch.calls),
-            "total_seconds": branch.total_ns / NANOSECONDS,
-            "estimated": branch.estimated,
-            "calls_estimated": view.counted and branch.estimated_calls,
-            key: _data(view, branch.branches, key),
-        }
-        for branch in branches
-    ]
+        yield Line(f"{indent}└─ {plural(branch.left_out, 'smaller one')}")

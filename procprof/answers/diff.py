@@ -1,47 +1,104 @@
 """What changed between runs, as a table."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass
+from functools import cache, partial
 
-from procprof.answers.answer import Answer, function_data
-from procprof.answers.comparison import Change, Comparison, Run
-from procprof.answers.notes import ESTIMATE_KEY, Notes, method, notes_for, versions
-from procprof.answers.table import Table
+from procprof.answers.answer import Listing, function_columns
+from procprof.answers.comparison import Comparison, Run
+from procprof.answers.notes import ESTIMATE_KEY, Local, Notes, method, notes_for, some_of, versions
+from procprof.answers.table import Column, Table
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
 from procprof.words import UNKNOWN, count, duration, listed, plural, rate, signed
 
 UNEQUAL_SIZE = 1.2
+SIDES = ("before", "after", "spread")
 
 
-def diff_table(comparison: Comparison, sort: str = "self", limit: int = 20) -> Answer:
+@dataclass(frozen=True)
+class Changes(Listing):
+    """`subject` is what was compared. `differences` are how the runs were unlike."""
+
+    subject: str
+    differences: Sequence[str]
+
+
+def diff_table(comparison: Comparison, sort: str = "self", limit: int = 20) -> Changes:
     ranked = comparison.ranked(sort)
     shown = ranked[: limit or None]
-    clocked = "total" if sort == "total" else "self"
-    is_repeated = comparison.whole.spread is not None
-    rows = [_row(comparison, function, sort, clocked, is_repeated) for function in shown]
     notes = diff_notes(comparison, marked=any(map(comparison.is_estimate, shown)))
-    if len(shown) < len(ranked):
-        more = f"Showing {len(shown):,} of {plural(len(ranked), 'function')}; --limit 0 lists all."
-        notes = replace(notes, remarks=(*notes.remarks, more))
-    header = [f"{clocked} before", "after", "change", "calls before", "after", "change"]
-    header += ["spread"] * is_repeated
-    table = Table(notes, [*header, "", "function", "module"], ">" * len(header) + "<<<", rows)
-    whole = comparison.whole
+    notes = notes.remarking(*some_of(len(shown), len(ranked), "function"))
+    table = Table(notes, _columns(comparison, sort), shown)
+    whole, view = comparison.whole, comparison.after[0].view
     data = {
-        "role": comparison.after[0].view.role,
+        "role": view.role,
         "per": comparison.per,
         "runs_before": len(comparison.before),
         "runs_after": len(comparison.after),
-        **_figures("seconds", whole, NANOSECONDS),
+        **{f"seconds_{side}": _seconds(getattr(whole, side)) for side in SIDES},
         "change": whole.difference / whole.before if whole.before else None,
         "noise": whole.is_noise,
         "estimated": any(run.view.estimated for run in comparison.runs),
         "warnings": list(notes.warnings),
-        "functions": [_entry(comparison, function, sort) for function in shown],
+        "functions": table.records(),
     }
-    return Answer([table], data)
+    return Changes([table], data, notes_for(view).title, list(_differences(comparison)))
+
+
+def _seconds(ns: float | None) -> float | None:
+    return None if ns is None else ns / NANOSECONDS
+
+
+def _columns(comparison: Comparison, sort: str) -> list[Column[int]]:
+    change, as_calls = cache(comparison.change), calls_text(comparison)
+    clocked = "total" if sort == "total" else "self"
+
+    def fields(name: str, figure: str) -> dict[str, Callable[[int], float | None]]:
+        def value(side: str, function: int) -> float | None:
+            found: float | None = getattr(change(function, figure), side)
+            if figure != "calls":
+                return _seconds(found)
+            if found is None or not comparison.counted:
+                return None
+            return found if comparison.per else round(found)
+
+        return {f"{name}_{side}": partial(value, side) for side in SIDES}
+
+    def time_change(function: int) -> str:
+        difference = signed(change(function, clocked).difference, duration)
+        return "~" * comparison.is_estimate(function) + difference
+
+    def calls_change(function: int) -> str:
+        difference = signed(change(function, "calls").difference, as_calls)
+        mark = "~" * (function in comparison.estimated_calls)
+        return mark + difference if comparison.counted else UNKNOWN
+
+    def spread(function: int) -> str:
+        return (as_calls if sort == "calls" else duration)(change(function, sort).spread or 0)
+
+    return [
+        Column(f"{clocked} before", lambda f: duration(change(f, clocked).before)),
+        Column("after", lambda f: duration(change(f, clocked).after)),
+        Column(
+            "change",
+            time_change,
+            **fields("self_seconds", "self"),
+            **fields("total_seconds", "total"),
+        ),
+        Column("calls before", lambda f: as_calls(change(f, "calls").before)),
+        Column("after", lambda f: as_calls(change(f, "calls").after), **fields("calls", "calls")),
+        Column("change", calls_change, calls_estimated=comparison.estimated_calls.__contains__),
+        Column("spread", None if comparison.whole.spread is None else spread),
+        Column(
+            "",
+            lambda f: verdict(comparison, f, sort),
+            "words",
+            status=comparison.status,
+            noise=lambda f: change(f, sort).is_noise,
+        ),
+        *function_columns(comparison.functions.__getitem__, comparison.names.__getitem__),
+    ]
 
 
 def calls_text(comparison: Comparison) -> Callable[[float], str]:
@@ -54,49 +111,6 @@ def verdict(comparison: Comparison, function: int, sort: str) -> str:
     status = comparison.status(function)
     words = [status] * (status != "changed")
     return ", ".join(words + ["noise"] * bool(comparison.change(function, sort).is_noise))
-
-
-def _row(comparison: Comparison, function: int, sort: str, clocked: str, spread: bool) -> list[str]:
-    time, calls = comparison.change(function, clocked), comparison.change(function, "calls")
-    as_calls = calls_text(comparison)
-    row = [
-        duration(time.before),
-        duration(time.after),
-        "~" * comparison.is_estimate(function) + signed(time.difference, duration),
-        as_calls(calls.before),
-        as_calls(calls.after),
-        "~" * (function in comparison.estimated_calls)
-        + (signed(calls.difference, as_calls) if comparison.counted else UNKNOWN),
-    ]
-    if spread:
-        row.append(as_calls(calls.spread or 0) if sort == "calls" else duration(time.spread or 0))
-    name, module = comparison.names[function], comparison.functions[function].module
-    return [*row, verdict(comparison, function, sort), name, module]
-
-
-def _entry(comparison: Comparison, function: int, sort: str) -> dict[str, Any]:
-    calls = _figures("calls", comparison.change(function, "calls"), 1)
-    if not comparison.counted:
-        calls = dict.fromkeys(calls)
-    elif not comparison.per:
-        calls = {name: value if value is None else round(value) for name, value in calls.items()}
-    return {
-        **function_data(comparison.functions[function]),
-        "status": comparison.status(function),
-        **_figures("self_seconds", comparison.change(function, "self"), NANOSECONDS),
-        **_figures("total_seconds", comparison.change(function, "total"), NANOSECONDS),
-        **calls,
-        "calls_estimated": function in comparison.estimated_calls,
-        "noise": comparison.change(function, sort).is_noise,
-    }
-
-
-def _figures(name: str, change: Change, unit: int) -> dict[str, float | None]:
-    return {
-        f"{name}_before": change.before / unit,
-        f"{name}_after": change.after / unit,
-        f"{name}_spread": None if change.spread is None else change.spread / unit,
-    }
 
 
 def whole_change(comparison: Comparison) -> str:
@@ -120,24 +134,20 @@ def diff_notes(comparison: Comparison, marked: bool) -> Notes:
     alerts = [f"{name}: {alert}" for name, notes in own for alert in notes.alerts]
     alerts += _differences(comparison)
     warnings = [f"{name}: {warning}" for name, notes in own for warning in notes.warnings]
-    remarks = [whole_change(comparison)]
-    if comparison.whole.spread is None:
-        remarks.append("One run a side cannot tell change from noise: repeat --before and --after.")
-    else:
-        remarks.append(
-            "Figures are medians. Noise is a change within the spread, the wider side's range."
-        )
+    one_run = "One run a side cannot tell change from noise"
+    remarks = [
+        Local(f"{one_run}: repeat --before and --after.", f"{one_run}.")
+        if comparison.whole.spread is None
+        else "Figures are medians. Noise is a change within the spread, the wider side's range."
+    ]
     if comparison.per == "second" and not all(run.view.window for run in comparison.runs):
         remarks.append("A pstats file's window is taken to be all the time in it.")
-    if view.selection.hide:
-        remarks.append(
-            f"Hidden, with self time given to callers: {', '.join(view.selection.hide)}."
-        )
     remarks += [*method(view), *[ESTIMATE_KEY] * marked]
     return Notes(
         title=f"{own[-1][1].title}, before and after",
         subtitle=f"before: {_side(comparison.before)} · after: {_side(comparison.after)}",
         alerts=tuple(dict.fromkeys(alerts)),
+        statement=whole_change(comparison),
         remarks=tuple(remarks),
         warnings=tuple(dict.fromkeys(alerts + warnings)),
     )

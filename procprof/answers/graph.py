@@ -166,12 +166,17 @@ def _strongest(nodes: Mapping[int, Cost], edges: Sequence[Edge], least_ns: float
 
 
 def _hot_path(nodes: Mapping[int, Cost], edges: Sequence[Edge]) -> list[int]:
+    """Where the heaviest call leads back up the path, the way on is the cycle's heaviest exit."""
     path = list(nodes)[:1]
+    seen = set(path)
     while path:
-        onward = next((e for e in edges if e.caller == path[-1] and e.callee not in path), None)
+        heaviest = next((edge.callee for edge in edges if edge.caller == path[-1]), None)
+        cycle = path[path.index(heaviest) :] if heaviest in path else path[-1:]
+        onward = next((e for e in edges if e.caller in cycle and e.callee not in seen), None)
         if onward is None or onward.cost.total_ns < nodes[path[-1]].self_ns / 2:
             break
-        path.append(onward.callee)
+        path[path.index(onward.caller) + 1 :] = [onward.callee]
+        seen.add(onward.callee)
     return path
 
 

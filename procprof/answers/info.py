@@ -1,42 +1,53 @@
 """What a source holds: its processes, versions, totals and warnings."""
 
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import isclose
 from typing import Any
 
 from procprof.answers.answer import Answer, calls_data
-from procprof.answers.notes import Notes, mishaps, moment, shared_loops, versions
-from procprof.answers.samples import HEADER, sampling_data, sampling_rows
-from procprof.answers.table import Table
-from procprof.answers.usage import cpu_seconds, role_tasks, size, usage_data, usage_tables
+from procprof.answers.notes import Notes, mishaps, moment, shared_loops, shared_processes, versions
+from procprof.answers.samples import Sampling, margin_text, sampling_data, sampling_of
+from procprof.answers.table import Column, Row, Table
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
 from procprof.store.manifest import Process
 from procprof.store.source import Source
-from procprof.telemetry.model import Telemetry, Totals
-from procprof.words import UNKNOWN, count, duration, plural, seconds
+from procprof.telemetry.model import Usage
+from procprof.words import UNKNOWN, count, duration, percent, plural, seconds, size
+
+USAGE_FIELDS = ("cpu_seconds", "mean_memory_bytes", "peak_memory_bytes")
 
 
-def source_info(
-    source: Source, roles: list[View], processes: list[Process], telemetry: Telemetry
-) -> Answer:
-    manifest, window, totals = source.manifest, source.window(), telemetry.totals
+@dataclass(frozen=True)
+class Info(Answer):
+    """A table that has nothing to say has no rows."""
+
+    roles: Table[View]
+    samples: Table[tuple[str, Sampling]]
+    usage: Table[tuple[str, Usage]]
+    processes: Table[Process]
+    settings: Table[str]
+
+
+def source_info(source: Source, roles: Sequence[View], processes: Sequence[Process]) -> Info:
+    manifest, window, telemetry = source.manifest, source.window(), source.telemetry
     unreadable = [reason for view in roles for reason in view.unreadable]
     unreadable += [telemetry.absent] if telemetry.damaged else []
     alerts = tuple(dict.fromkeys((*mishaps(source), *unreadable, *shared_loops(processes))))
     facts = [manifest.state, manifest.engine]
-    if manifest.started is not None:
-        facts.append(moment(manifest.started))
-    if window is not None:
-        facts.append(f"{duration(window * NANOSECONDS)} window")
-    if manifest.tasks is not None:
-        facts.append(plural(manifest.tasks, "task"))
+    facts += [] if manifest.started is None else [moment(manifest.started)]
+    facts += [] if window is None else [f"{duration(window * NANOSECONDS)} window"]
+    facts += [] if manifest.tasks is None else [plural(manifest.tasks, "task")]
     notes = Notes(source.name, " · ".join(facts), alerts, warnings=(*alerts, *manifest.warnings))
-    tables = [_role_table(notes, roles), *usage_tables(source, totals)]
-    if rows := sampling_rows(roles):
-        tables.insert(1, Table(Notes("Samples"), HEADER, "<>>>>>>", rows))
-    tables.append(_process_table(source, processes, totals))
-    if manifest.settings:
-        heading = Notes("Dask settings that differ from the defaults")
-        tables.append(Table(heading, (), "<<", sorted(manifest.settings.items())))
+    by_role, by_process = _role_table(source, notes, roles), _process_table(source, processes)
+    settings = Table(
+        Notes("Dask settings that differ from the defaults"),
+        [Column("", str, "words"), Column("", manifest.settings.__getitem__, "words")],
+        sorted(manifest.settings),
+    )
+    parts = by_role, _sample_table(roles), _usage_table(source), by_process, settings
     data = {
         "state": manifest.state,
         "cut_short_at": manifest.cut_short_at,
@@ -46,101 +57,161 @@ def source_info(
         "started": manifest.started,
         "seconds": window,
         "tasks": manifest.tasks,
-        **usage_data(totals.cluster),
-        "roles": [_role_data(view, totals) for view in roles],
-        "processes": [_process_data(source, process, totals) for process in processes],
+        **{name: getattr(telemetry.totals.cluster, name, None) for name in USAGE_FIELDS},
+        "roles": by_role.records(),
+        "processes": by_process.records(),
         "settings": dict(manifest.settings),
         "warnings": list(notes.warnings),
     }
-    return Answer(tables, data)
+    return Info([part for part in parts if part.rows or part is by_role], data, *parts)
 
 
-def _calls(view: View) -> int | None:
-    return calls_data(view, sum(c.calls for c in view.graph.nodes.values()))
+def _usage_fields(usage: Callable[[Row], Usage | None]) -> dict[str, Callable[[Row], Any]]:
+    def field(name: str) -> Callable[[Row], Any]:
+        return lambda row: getattr(usage(row), name, None)
+
+    return {name: field(name) for name in USAGE_FIELDS}
 
 
-def _role_table(notes: Notes, roles: list[View]) -> Table:
-    imports = any(view.import_ns for view in roles)
-    rows = [
-        [
-            view.role,
-            count(len(view.processes)),
-            seconds(view.whole_ns),
-            seconds(view.idle_ns),
-            *([seconds(view.import_ns)] if imports else []),
-            count(len(view.graph.nodes)),
-            count(_calls(view)),
-        ]
-        for view in roles
+def _role_tasks(source: Source) -> Counter[str]:
+    """By the main role of the process that ran them. Workers that were not profiled count too."""
+    roles = {process.key: process.role for process in source.manifest.processes}
+    tasks = Counter[str]()
+    for key, number in source.telemetry.totals.tasks.items():
+        tasks[roles.get(key, "worker")] += number
+    return tasks
+
+
+def _role_table(source: Source, notes: Notes, roles: Sequence[View]) -> Table[View]:
+    totals, tasks = source.telemetry.totals, _role_tasks(source)
+
+    def usage(view: View) -> Usage | None:
+        return totals.roles.get(view.role)
+
+    def calls(view: View) -> int | None:
+        return calls_data(view, sum(cost.calls for cost in view.graph.nodes.values()))
+
+    def time(
+        header: str, field: str, ns: Callable[[View], float], shown: bool = True
+    ) -> Column[View]:
+        cell = (lambda view: seconds(ns(view))) if shown else None
+        return Column(header, cell, **{field: lambda view: ns(view) / NANOSECONDS})
+
+    is_busy = all(isclose(v.whole_ns, v.busy_ns) and not v.selection.idle for v in roles)
+    columns: list[Column[View]] = [
+        Column("role", lambda v: v.role, "words", role=lambda v: v.role),
+        Column(
+            "processes", lambda v: count(len(v.processes)), processes=lambda v: len(v.processes)
+        ),
+        time("busy s" if is_busy else "selected s", "seconds", lambda v: v.whole_ns),
+        time("idle s", "idle_seconds", lambda v: v.idle_ns),
+        time("imports s", "import_seconds", lambda v: v.import_ns, any(v.import_ns for v in roles)),
+        Column("functions", lambda v: count(len(v.graph.nodes))),
+        Column("calls", lambda v: count(calls(v)), calls=calls, samples=sampling_data),
+        Column(
+            run_seconds=lambda v: getattr(usage(v), "seconds", None),
+            tasks=lambda v: tasks[v.role] if totals.cluster else None,
+            **_usage_fields(usage),
+        ),
     ]
-    busy = (
-        "selected s"
-        if any(v.whole_ns != v.busy_ns or v.selection.idle for v in roles)
-        else "busy s"
+    return Table(notes, columns, roles)
+
+
+def _named_table(
+    notes: Notes, rows: dict[str, Row], figures: dict[str, Callable[[str, Row], str]]
+) -> Table[tuple[str, Row]]:
+    def column(header: str) -> Column[tuple[str, Row]]:
+        return Column(header, lambda named: figures[header](*named))
+
+    name: Column[tuple[str, Row]] = Column("role", lambda named: named[0], "words")
+    return Table(notes, [name, *map(column, figures)], list(rows.items()))
+
+
+def _sample_table(roles: Sequence[View]) -> Table[tuple[str, Sampling]]:
+    return _named_table(
+        Notes("Samples"),
+        {view.role: sampling for view in roles if (sampling := sampling_of(view))},
+        {
+            "taken": lambda _, s: count(s.taken),
+            "missed": lambda _, s: count(s.missed),
+            "in 100%": lambda _, s: count(s.selected),
+            "margin": lambda _, s: margin_text(s),
+            "sampler CPU s": lambda _, s: (
+                UNKNOWN if s.own_cpu_ns is None else seconds(s.own_cpu_ns)
+            ),
+            "of a core": lambda _, s: UNKNOWN if s.own_share is None else percent(s.own_share, 1),
+        },
     )
-    header = ["role", "processes", busy, "idle s", *["imports s"] * imports, "functions", "calls"]
-    return Table(notes, header, "<".ljust(len(header), ">"), rows)
 
 
-def _role_data(view: View, totals: Totals) -> dict[str, Any]:
-    usage = totals.roles.get(view.role)
-    return {
-        "role": view.role,
-        "processes": len(view.processes),
-        "seconds": view.whole_ns / NANOSECONDS,
-        "idle_seconds": view.idle_ns / NANOSECONDS,
-        "import_seconds": view.import_ns / NANOSECONDS,
-        "calls": _calls(view),
-        "samples": sampling_data(view),
-        "run_seconds": usage.seconds if usage else None,
-        "tasks": role_tasks(view.source, totals).get(view.role, 0) if totals.cluster else None,
-        **usage_data(usage),
-    }
-
-
-def _process_table(source: Source, processes: list[Process], totals: Totals) -> Table:
-    """Columns that no process has a value for, as with plain pstats files, are left out."""
-    header = ["process", "role", "status", "host", "pid", "threads", "window"]
-    header += ["CPU s", "peak memory", "versions"]
-    rows = []
-    for process in processes:
-        window = None if process.status == "lost" else source.window(process)
-        usage = totals.processes.get(process.key)
-        rows.append(
-            [
-                process.name,
-                ", ".join(process.roles or (process.role,)),
-                process.status,
-                process.host,
-                str(process.pid or ""),
-                str(process.threads or ""),
-                "" if window is None else duration(window * NANOSECONDS),
-                cpu_seconds(usage) if usage else "",
-                size(usage.peak_memory_bytes) if usage else "",
-                ", ".join(versions([process])),
-            ]
+def _usage_table(source: Source) -> Table[tuple[str, Usage]]:
+    totals, processes = source.telemetry.totals, source.manifest.processes
+    tasks = _role_tasks(source) + Counter(cluster=source.manifest.tasks or 0)
+    remarks = ["Memory is resident, summed over processes. CPU includes the profiler's own cost."]
+    remarks += shared_processes(processes)
+    if unmeasured := sum(process.key not in totals.processes for process in processes):
+        remarks.append(
+            f"Left out, for lack of data: {unmeasured:,} of {len(processes):,} processes."
         )
-    used = [column for column in range(len(header)) if any(row[column] for row in rows)]
-    return Table(
-        Notes(""),
-        [header[column] for column in used],
-        "".join("<<<<>>>>><"[column] for column in used),
-        [[row[column] or UNKNOWN for column in used] for row in rows],
+    if strangers := len(totals.tasks.keys() - {process.key for process in processes}):
+        remarks.append(
+            f"Left out of CPU and memory: {strangers:,} worker(s) that were not profiled."
+        )
+    windows = {"cluster": source.window()}
+    return _named_table(
+        Notes(remarks=tuple(remarks)),
+        {**totals.roles, "cluster": totals.cluster} if totals.cluster else {},
+        {
+            "run time": lambda name, u: duration((windows.get(name) or u.seconds) * NANOSECONDS),
+            "tasks": lambda name, _: count(tasks[name]),
+            "CPU s": lambda _, u: f"{u.cpu_seconds:,.2f}",
+            "cores": lambda _, u: f"{u.cpu_seconds / u.seconds:,.2f}" if u.seconds else UNKNOWN,
+            "mean memory": lambda _, u: size(u.mean_memory_bytes),
+            "peak memory": lambda _, u: size(u.peak_memory_bytes),
+        },
     )
 
 
-def _process_data(source: Source, process: Process, totals: Totals) -> dict[str, Any]:
-    return {
-        "role": process.role,
-        "roles": list(process.roles or (process.role,)),
-        "name": process.name,
-        "key": process.key,
-        "status": process.status,
-        "reason": process.reason,
-        "host": process.host,
-        "pid": process.pid,
-        "threads": process.threads,
-        "seconds": None if process.status == "lost" else source.window(process),
-        **usage_data(totals.processes.get(process.key)),
-        "versions": dict(process.versions),
-    }
+def _process_table(source: Source, processes: Sequence[Process]) -> Table[Process]:
+    """Columns that no process has a value for, as with plain pstats files, are left out."""
+
+    def usage(process: Process) -> Usage | None:
+        return source.telemetry.totals.processes.get(process.key)
+
+    def window(process: Process) -> float | None:
+        return None if process.status == "lost" else source.window(process)
+
+    def known(
+        value: Callable[[Process], Any], text: Callable[[Any], str] = str
+    ) -> Callable[[Process], str] | None:
+        if all(value(process) in (None, "") for process in processes):
+            return None
+        return lambda process: UNKNOWN if value(process) in (None, "") else text(value(process))
+
+    def roles(process: Process) -> list[str]:
+        return list(process.roles or (process.role,))
+
+    columns: list[Column[Process]] = [
+        Column("process", lambda p: p.name, "words", name=lambda p: p.name, key=lambda p: p.key),
+        Column("role", known(roles, ", ".join), "words", role=lambda p: p.role, roles=roles),
+        Column(
+            "status",
+            lambda p: p.status,
+            "words",
+            status=lambda p: p.status,
+            reason=lambda p: p.reason,
+        ),
+        Column("host", known(lambda p: p.host), "words", host=lambda p: p.host),
+        Column("pid", known(lambda p: p.pid or None), pid=lambda p: p.pid),
+        Column("threads", known(lambda p: p.threads or None), threads=lambda p: p.threads),
+        Column("window", known(window, lambda s: duration(s * NANOSECONDS)), seconds=window),
+        Column("CPU s", known(usage, lambda u: f"{u.cpu_seconds:,.2f}"), **_usage_fields(usage)),
+        Column("peak memory", known(usage, lambda u: size(u.peak_memory_bytes))),
+        Column(
+            "versions",
+            known(lambda p: ", ".join(versions([p]))),
+            "words",
+            versions=lambda p: dict(p.versions),
+        ),
+    ]
+    return Table(Notes(), columns, processes)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from procprof.answers.samples import sampling_remarks, sampling_warnings
 from procprof.profile.measures import NANOSECONDS
@@ -16,15 +16,42 @@ ESTIMATE_KEY = "~ marks an estimate: a function with several callers is shared o
 VERSIONED = {"python": "Python", "dask": "dask", "distributed": "distributed"}
 
 
+class Local(str):
+    """A remark about its own output or command. Other outputs quote only its `gist`."""
+
+    gist: str
+
+    def __new__(cls, text: str, gist: str = "") -> "Local":
+        remark = super().__new__(cls, text)
+        remark.gist = gist
+        return remark
+
+
 @dataclass(frozen=True)
 class Notes:
-    """`alerts` stand in the output itself, under its title. `warnings` include them."""
+    """`alerts` stand in the output itself, under its title. `warnings` include them.
 
-    title: str
+    `statement` gives the whole that the figures are of. `lead` goes before it, `remarks` after.
+    """
+
+    title: str = ""
     subtitle: str = ""
     alerts: tuple[str, ...] = ()
+    lead: tuple[str, ...] = ()
+    statement: str = ""
     remarks: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+    @property
+    def footer(self) -> list[str]:
+        return [*self.lead, *filter(None, [self.statement]), *self.remarks]
+
+    @property
+    def quotable(self) -> list[str]:
+        return list(filter(None, (r.gist if isinstance(r, Local) else r for r in self.remarks)))
+
+    def remarking(self, *remarks: str) -> "Notes":
+        return replace(self, remarks=(*self.remarks, *remarks))
 
 
 def notes_for(view: View, marked: bool = False) -> Notes:
@@ -34,9 +61,15 @@ def notes_for(view: View, marked: bool = False) -> Notes:
         title=_title(view),
         subtitle=" · ".join(_circumstances(view)),
         alerts=alerts,
-        remarks=(*_whole(view), *method(view), *[ESTIMATE_KEY] * marked),
+        statement=_statement(view),
+        remarks=(*method(view), *[ESTIMATE_KEY] * marked),
         warnings=(*alerts, *view.source.manifest.warnings, *_engine_warnings(view)),
     )
+
+
+def some_of(shown: int, everything: int, noun: str) -> list[str]:
+    remark = Local(f"Showing {shown:,} of {plural(everything, noun)}; --limit 0 lists all.")
+    return [remark] * (shown < everything)
 
 
 def mishaps(source: Source) -> list[str]:
@@ -129,7 +162,7 @@ def versions(processes: Sequence[Process]) -> Iterator[str]:
             yield f"{label} {listed(list(found), 3)}"
 
 
-def _whole(view: View) -> Iterator[str]:
+def _statement(view: View) -> str:
     selection = view.selection
     whole, busy = duration(view.whole_ns), duration(view.busy_ns)
     basis = "CPU time" if view.clock == "cpu" else "all time" if selection.idle else "busy time"
@@ -145,12 +178,12 @@ def _whole(view: View) -> Iterator[str]:
     aside = [f"{duration(view.idle_ns)} idle (--idle)"] if view.idle_ns >= 1 else []
     if view.import_ns >= 1 and not selection.imports:
         aside.append(f"{duration(view.import_ns)} of imports (--imports)")
-    yield sentence + (f" Set aside: {', '.join(aside)}." if aside and not selection.idle else "")
-    if selection.hide:
-        yield f"Hidden, with self time given to callers: {', '.join(selection.hide)}."
+    return sentence + (f" Set aside: {', '.join(aside)}." if aside and not selection.idle else "")
 
 
 def method(view: View) -> Iterator[str]:
+    if view.selection.hide:
+        yield f"Hidden, with self time given to callers: {', '.join(view.selection.hide)}."
     if view.clock == "wall":
         other = " (--clock cpu does not)" if "cpu" in view.profile.clocks else ""
         waits = f"so they include waits for the GIL{other}"
@@ -164,3 +197,12 @@ def _engine_warnings(view: View) -> Iterator[str]:
     if "+" in engine:
         yield f"These figures add up different engines ({engine}), whose overheads differ."
     yield from sampling_warnings(view)
+
+
+def shared_processes(processes: Sequence[Process]) -> list[str]:
+    shared = dict.fromkeys((p.role, p.roles) for p in processes if set(p.roles) - {p.role})
+    return [
+        f"The {role}'s figures include the {' and the '.join(r for r in roles if r != role)} "
+        "in its process."
+        for role, roles in shared
+    ]

@@ -1,9 +1,15 @@
 """Telemetry as plain records. Times are seconds since the capture's start."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from typing import Any
 
+from procprof.errors import ProcprofError
+from procprof.query.scope import views
+from procprof.query.selection import Selection
 from procprof.store.manifest import Manifest
+from procprof.store.source import Source
 from procprof.telemetry.model import ACTIONS, COMPUTE, MICROSECONDS, OUTCOMES, Samples, Telemetry
 
 Record = dict[str, Any]
@@ -69,3 +75,41 @@ def metric_records(manifest: Manifest, telemetry: Telemetry) -> Iterator[Record]
     names = {process.key: process.name for process in manifest.processes}
     for key, *rest in telemetry.metrics():
         yield dict(zip(METRIC_FIELDS, (key, names.get(str(key), key), *rest), strict=True))
+
+
+TABLES = {
+    "tasks": (TASK_FIELDS, task_records),
+    "resources": (RESOURCE_FIELDS, resource_records),
+    "metrics": (METRIC_FIELDS, metric_records),
+}
+
+
+def chosen_records(source: Source, table: str, selection: Selection) -> Iterator[Record]:
+    if unusable := replace(selection, role=None, process=None, prefix=None).arguments():
+        raise ProcprofError(
+            f"{unusable[0]} selects calls, which telemetry does not have. "
+            "Use only --role, --process and --prefix."
+        )
+    if source.telemetry.absent:
+        advice = "Export its functions instead, or record again."
+        raise ProcprofError(f"{source.telemetry.absent} {advice}")
+    keys, prefix = _process_keys(source, selection), selection.prefix
+    is_missing = bool(prefix) and table != "resources"
+    for row in TABLES[table][1](source.manifest, source.telemetry):
+        own = row.get("prefix", prefix or "")
+        if (keys is None or row["process"] in keys) and (
+            not prefix or own == prefix or fnmatchcase(own, prefix)
+        ):
+            is_missing = False
+            yield row
+    if is_missing:
+        raise ProcprofError(
+            f'No task has the prefix "{prefix}". Leave out --prefix to see them all.'
+        )
+
+
+def _process_keys(source: Source, selection: Selection) -> set[str] | None:
+    if not (selection.role or selection.process):
+        return None
+    view = next(views(source, Selection(selection.role, selection.process)))
+    return {p.key for p in (view.processes if selection.process else source.serving(view.role))}

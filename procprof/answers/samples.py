@@ -1,13 +1,13 @@
 """How far a sampled profile can be trusted."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
-from procprof.words import UNKNOWN, count, percent, plural, seconds
+from procprof.words import count, plural
 
 ENOUGH_SAMPLES = 100
 Z_95 = 1.96
@@ -53,9 +53,6 @@ def sampling_of(view: View) -> Sampling | None:
     )
 
 
-HEADER = ("role", "taken", "missed", "in 100%", "margin", "sampler CPU s", "of a core")
-
-
 def sampling_remarks(view: View) -> Iterator[str]:
     sampling = sampling_of(view)
     if sampling is None:
@@ -63,7 +60,7 @@ def sampling_remarks(view: View) -> Iterator[str]:
         return
     yield (
         f"From {plural(sampling.selected, 'sample')}, so calls are unknown and each share is "
-        f"within {_margin(sampling)} points (95% confidence)."
+        f"within {margin_text(sampling)} points (95% confidence)."
     )
 
 
@@ -74,22 +71,6 @@ def sampling_warnings(view: View) -> Iterator[str]:
             f"Too few samples of the {view.role} to trust ({count(sampling.selected)}). "
             "Record for longer, or with a higher --rate."
         )
-
-
-def sampling_rows(views: Sequence[View]) -> list[list[str]]:
-    return [
-        [
-            view.role,
-            count(sampling.taken),
-            count(sampling.missed),
-            count(sampling.selected),
-            _margin(sampling),
-            UNKNOWN if sampling.own_cpu_ns is None else seconds(sampling.own_cpu_ns),
-            UNKNOWN if sampling.own_share is None else percent(sampling.own_share, 1),
-        ]
-        for view in views
-        if (sampling := sampling_of(view))
-    ]
 
 
 def sampling_data(view: View) -> dict[str, Any] | None:
@@ -106,5 +87,5 @@ def sampling_data(view: View) -> dict[str, Any] | None:
     }
 
 
-def _margin(sampling: Sampling) -> str:
+def margin_text(sampling: Sampling) -> str:
     return f"±{100 * sampling.margin:.1f}"

@@ -1,10 +1,11 @@
 """The few lines that close a recording."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from procprof.answers.notes import Notes, mishaps, shared_loops
 from procprof.answers.samples import sampling_warnings
-from procprof.answers.table import Table
+from procprof.answers.table import Column, Table
 from procprof.answers.top import ranked
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
@@ -14,6 +15,14 @@ from procprof.words import duration, percent, plural
 FUNCTIONS_PER_ROLE = 3
 # Heartbeats and monitors keep an idle process busy for a few percent of the time.
 IDLE_SHARE = 0.15
+
+
+class _Place(NamedTuple):
+    view: View
+    rank: int
+    share: str = ""
+    name: str = ""
+    module: str = ""
 
 
 def was_idle(source: Source, roles: Sequence[View]) -> bool:
@@ -27,12 +36,11 @@ def was_idle(source: Source, roles: Sequence[View]) -> bool:
     )
 
 
-def summary_table(source: Source, roles: Sequence[View]) -> Table:
+def summary_table(source: Source, roles: Sequence[View]) -> Table[_Place]:
     manifest, window = source.manifest, source.window()
     facts = [plural(sum(p.status != "lost" for p in manifest.processes), "process")]
     facts += [] if window is None else [duration(window * NANOSECONDS)]
     facts += [] if manifest.tasks is None else [plural(manifest.tasks, "task")]
-    rows = [row for view in roles for row in _role_rows(view)]
     remarks = shared_loops(manifest.processes)
     if was_idle(source, roles):
         remarks.append(
@@ -44,20 +52,23 @@ def summary_table(source: Source, roles: Sequence[View]) -> Table:
         remarks=tuple(remarks),
         warnings=tuple(dict.fromkeys((*mishaps(source), *doubts, *manifest.warnings))),
     )
-    return Table(notes, ["role", "busy", "self", "top functions", "module"], "<>><<", rows)
+    columns: list[Column[_Place]] = [
+        Column("role", lambda p: "" if p.rank else p.view.role + _times(p.view), "words"),
+        Column("busy", lambda p: "" if p.rank else duration(p.view.whole_ns)),
+        Column("self", lambda p: p.share),
+        Column("top functions", lambda p: p.name, "functions"),
+        Column("module", lambda p: p.module, "modules"),
+    ]
+    return Table(notes, columns, [place for view in roles for place in _places(view)])
 
 
-def _role_rows(view: View) -> list[list[str]]:
-    several = f" ×{len(view.processes):,}" if len(view.processes) > 1 else ""
-    rows = [
-        [
-            "",
-            "",
-            percent(view.graph.nodes[function].self_ns, view.whole_ns),
-            view.names[function],
-            view.functions[function].module,
-        ]
-        for function in ranked(view)[:FUNCTIONS_PER_ROLE]
-    ] or [[""] * 5]
-    rows[0][:2] = view.role + several, duration(view.whole_ns)
-    return rows
+def _times(view: View) -> str:
+    return f" ×{len(view.processes):,}" if len(view.processes) > 1 else ""
+
+
+def _places(view: View) -> list[_Place]:
+    nodes, names, functions = view.graph.nodes, view.names, view.functions
+    return [
+        _Place(view, rank, percent(nodes[f].self_ns, view.whole_ns), names[f], functions[f].module)
+        for rank, f in enumerate(ranked(view)[:FUNCTIONS_PER_ROLE])
+    ] or [_Place(view, 0)]

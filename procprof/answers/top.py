@@ -1,130 +1,29 @@
 """The table of functions, or of groups of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from procprof.answers.answer import (
-    Answer,
+    Listing,
     calls_data,
     calls_mark,
     estimate_mark,
-    function_data,
+    function_columns,
     view_data,
 )
-from procprof.answers.notes import notes_for
-from procprof.answers.table import Table
+from procprof.answers.notes import notes_for, some_of
+from procprof.answers.table import Column, Table
 from procprof.profile.functions import Function
 from procprof.profile.measures import NANOSECONDS
 from procprof.profile.model import Labels
-from procprof.query.spread import SelfTimes, process_views, self_times
+from procprof.query.spread import process_views, self_times
 from procprof.query.view import View
 from procprof.words import count, percent, plural, seconds
 
 # Reading every process's own profile is what costs, so the spread of a large cluster is sampled.
 MOST_IN_SPREAD = 64
-
-
-def top_functions(view: View, sort: str = "self", limit: int = 20, spread: bool = True) -> Answer:
-    shown = ranked(view, sort)[: limit or None]
-    notes = notes_for(view, marked=not view.graph.estimates.isdisjoint(shown))
-    times = _self_times(view, shown) if spread else None
-    rows, entries = [], []
-    for function in shown:
-        cost, mark = view.graph.nodes[function], estimate_mark(view, function)
-        calls = calls_data(view, cost.calls)
-        across = times.spread(function) if times else None
-        rows.append(
-            [
-                mark + seconds(cost.self_ns),
-                percent(cost.self_ns, view.whole_ns),
-                mark + seconds(cost.total_ns),
-                percent(cost.total_ns, view.whole_ns),
-                calls_mark(view, function) + count(calls),
-                *map(seconds, across or ()),
-                view.names[function],
-                view.functions[function].module,
-            ]
-        )
-        entries.append(
-            function_data(view.functions[function])
-            | {
-                "calls": calls,
-                "self_seconds": cost.self_ns / NANOSECONDS,
-                "total_seconds": cost.total_ns / NANOSECONDS,
-                "estimated": bool(mark),
-                "calls_estimated": bool(calls_mark(view, function)),
-                "spread": across
-                and dict(zip(_SPREAD_FIELDS, (ns / NANOSECONDS for ns in across), strict=True)),
-            }
-        )
-
-    remarks = _left_out(len(shown), len(view.graph.nodes), "function")
-    if times:
-        some, everyone = len(times.processes), len(view.processes)
-        sample = f"{some:,} of the {everyone:,}" if some < everyone else f"the {everyone:,}"
-        scaled = ", each scaled to the median window" if view.window else ""
-        remarks.append(f"min, median and max are self seconds in {sample} processes{scaled}.")
-    header = ["self s", "self", "total s", "total", "calls"]
-    header += ["min", "median", "max"] if times else []
-    table = Table(
-        replace(notes, remarks=(*notes.remarks, *remarks)),
-        [*header, "function", "module"],
-        ">" * len(header) + "<<",
-        rows,
-    )
-    return Answer([table], view_data(view, notes) | {"functions": entries})
-
-
-_SPREAD_FIELDS = ("min_seconds", "median_seconds", "max_seconds")
-
-
-def _self_times(view: View, functions: list[int]) -> SelfTimes | None:
-    if len(view.processes) < 2:
-        return None
-    times = self_times(view, functions, MOST_IN_SPREAD)
-    return times if len(times.processes) > 1 else None
-
-
-def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answer:
-    groups = grouped(view, by, sort)
-    shown = groups[: limit or None]
-    notes = notes_for(view, marked=any(group.estimated_calls for group in shown))
-    remarks = _left_out(len(shown), len(groups), "group")
-    omitted = len(view.processes) - len(groups) if by == "process" else 0
-    if omitted > 0:
-        remarks.append(f"Not listed, for no match or no file: {plural(omitted, 'process')}.")
-    rows = [
-        [
-            seconds(group.self_ns),
-            percent(group.self_ns, view.whole_ns),
-            "~" * group.estimated_calls + count(calls_data(view, group.calls)),
-            group.name,
-        ]
-        for group in shown
-    ]
-    entries = [
-        {
-            "name": group.name,
-            "calls": calls_data(view, group.calls),
-            "calls_estimated": group.estimated_calls,
-            "self_seconds": group.self_ns / NANOSECONDS,
-        }
-        for group in shown
-    ]
-    notes = replace(notes, remarks=(*notes.remarks, *remarks))
-    table = Table(notes, ["seconds", "share", "calls", by], ">>><", rows)
-    return Answer([table], view_data(view, notes) | {"by": by, "groups": entries})
-
-
-def _left_out(shown: int, everything: int, noun: str) -> list[str]:
-    if not everything:
-        return ["Nothing ran in this selection."]
-    if shown == everything:
-        return []
-    return [f"Showing {shown:,} of {plural(everything, noun)}; --limit 0 lists all."]
-
-
+SPREAD = ("min", "median", "max")
 SORTS = ("self", "total", "calls")
 GROUPINGS = ("prefix", "module", "package", "process", "thread")
 OUTSIDE_TASKS, UNKNOWN_THREAD = "(outside tasks)", "(not recorded)"
@@ -136,6 +35,85 @@ class Group:
     calls: float
     self_ns: float
     estimated_calls: bool
+
+
+def top_functions(view: View, sort: str = "self", limit: int = 20) -> Listing:
+    nodes, shown = view.graph.nodes, ranked(view, sort)[: limit or None]
+    notes = notes_for(view, marked=not view.graph.estimates.isdisjoint(shown))
+    notes = notes.remarking(*_left_out(len(shown), len(nodes), "function"))
+    columns: list[Column[int]] = [
+        *_time_columns(view, "self", lambda f: nodes[f].self_ns),
+        *_time_columns(view, "total", lambda f: nodes[f].total_ns),
+        Column(
+            "calls",
+            lambda f: calls_mark(view, f) + count(calls_data(view, nodes[f].calls)),
+            calls=lambda f: calls_data(view, nodes[f].calls),
+            calls_estimated=lambda f: bool(calls_mark(view, f)),
+        ),
+        Column(estimated=view.graph.estimates.__contains__, spread=lambda _: None),
+    ]
+    times = self_times(view, shown, MOST_IN_SPREAD) if len(view.processes) > 1 else None
+    if times and (some := len(times.processes)) > 1:
+        columns += _spread_columns({function: times.spread(function) for function in shown})
+        everyone = len(view.processes)
+        sample = f"{some:,} of the {everyone:,}" if some < everyone else f"the {everyone:,}"
+        scaled = ", each scaled to the median window" if view.window else ""
+        notes = notes.remarking(
+            f"min, median and max are self seconds in {sample} processes{scaled}."
+        )
+    columns += function_columns(view.functions.__getitem__, view.names.__getitem__)
+    table = Table(notes, columns, shown)
+    return Listing([table], view_data(view, notes) | {"functions": table.records()})
+
+
+def _time_columns(view: View, name: str, ns: Callable[[int], float]) -> list[Column[int]]:
+    field = {f"{name}_seconds": lambda f: ns(f) / NANOSECONDS}
+    return [
+        Column(f"{name} s", lambda f: estimate_mark(view, f) + seconds(ns(f)), **field),
+        Column(name, lambda f: percent(ns(f), view.whole_ns)),
+    ]
+
+
+def _spread_columns(spreads: Mapping[int, Sequence[float]]) -> list[Column[int]]:
+    named = {f: dict(zip(SPREAD, spread, strict=True)) for f, spread in spreads.items()}
+
+    def column(name: str) -> Column[int]:
+        return Column(name, lambda f: seconds(named[f][name]))
+
+    def data(function: int) -> dict[str, float]:
+        return {f"{name}_seconds": ns / NANOSECONDS for name, ns in named[function].items()}
+
+    return [*map(column, SPREAD), Column(spread=data)]
+
+
+def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Listing:
+    groups = grouped(view, by, sort)
+    shown = groups[: limit or None]
+    notes = notes_for(view, marked=any(group.estimated_calls for group in shown))
+    notes = notes.remarking(*_left_out(len(shown), len(groups), "group"))
+    if by == "process" and (omitted := len(view.processes) - len(groups)) > 0:
+        notes = notes.remarking(
+            f"Not listed, for no match or no file: {plural(omitted, 'process')}."
+        )
+    columns: list[Column[Group]] = [
+        Column(
+            "seconds", lambda g: seconds(g.self_ns), self_seconds=lambda g: g.self_ns / NANOSECONDS
+        ),
+        Column("share", lambda g: percent(g.self_ns, view.whole_ns)),
+        Column(
+            "calls",
+            lambda g: "~" * g.estimated_calls + count(calls_data(view, g.calls)),
+            calls=lambda g: calls_data(view, g.calls),
+            calls_estimated=lambda g: g.estimated_calls,
+        ),
+        Column(by, lambda g: g.name, "words", name=lambda g: g.name),
+    ]
+    table = Table(notes, columns, shown)
+    return Listing([table], view_data(view, notes) | {"by": by, "groups": table.records()})
+
+
+def _left_out(shown: int, everything: int, noun: str) -> list[str]:
+    return some_of(shown, everything, noun) if everything else ["Nothing ran in this selection."]
 
 
 def ranked(view: View, sort: str = "self") -> list[int]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,18 +13,18 @@ from procprof.answers.call_tree import MOST_DEPTH
 from procprof.answers.graph import Limits, limits_from
 from procprof.answers.notes import missing_data
 from procprof.answers.top import GROUPINGS, SORTS
-from procprof.api.results import Result
+from procprof.api.result import Result
 from procprof.errors import CheckFailedError, ProcprofError
-from procprof.query.scope import views
-from procprof.query.selection import Selection, selection_from
+from procprof.query.scope import all_views, views
+from procprof.query.selection import selection_from
 from procprof.query.view import View
+from procprof.render.files import default_path, refuse_to_overwrite
 from procprof.spelling import require_choice, require_range
-from procprof.store import layout
 from procprof.store.finder import newest_capture, open_source
 from procprof.store.source import Source
 
 if TYPE_CHECKING:
-    from procprof.api.diffing import Diff
+    from procprof.api.diff import Diff
     from procprof.bundle.folder import Bundle
     from procprof.render.pictures.picture import Picture
     from procprof.render.report.page import Report
@@ -101,16 +100,12 @@ class Capture:
 
         source, selection = self.source, selection_from(selectors)
         processes = list(source.manifest.processes)
-        if selection == Selection() and not any(
-            source.role_profile(r).processes for r in source.roles
-        ):
-            return Result([source_info(source, [], processes, self.source.telemetry)])
-        roles = list(views(source, selection))
+        roles = all_views(source, selection)
         if selection.process:
             processes = list(roles[0].processes)
         elif selection.role:
             processes = source.serving(selection.role)
-        return Result([source_info(source, roles, processes, self.source.telemetry)])
+        return Result([source_info(source, roles, processes)])
 
     def top(
         self,
@@ -162,9 +157,8 @@ class Capture:
 
         They go in a capture's `graphs/` folder, or for other sources in the current directory.
         """
-        return self.draw_roles(callers_of, max_nodes, node_threshold, edge_threshold, **selectors)[
-            0
-        ]
+        limits = max_nodes, node_threshold, edge_threshold
+        return self.draw_roles(callers_of, *limits, **selectors)[0]
 
     def draw_roles(
         self,
@@ -202,17 +196,17 @@ class Capture:
 
     def hotspots(self, *, limit: int = 8, **selectors: Any) -> Result:
         """Ranked findings with their evidence, and the time by topic."""
-        from procprof.answers.hotspots.listing import hotspot_list
+        from procprof.answers.hotspots import hotspots
 
         require_range("limit", limit, 0)
         sources = [str(path) for path in self._paths]
-        return Result(hotspot_list(view, limit, sources) for view in self._views(selectors))
+        return Result(hotspots(view, limit, sources) for view in self._views(selectors))
 
     def diff(
         self,
-        after: Run | Sequence[Run],
+        after: Readable | Sequence[Readable],
         *,
-        before: Sequence[Run] = (),
+        before: Sequence[Readable] = (),
         per: str | None = None,
         sort: str = "self",
         limit: int = 20,
@@ -223,7 +217,7 @@ class Capture:
         For the run-to-run spread, give several runs as `after`, and more like this as `before`.
         """
         from procprof.answers.comparison import PER, comparisons
-        from procprof.api.diffing import Diff
+        from procprof.api.diff import Diff
 
         per = require_choice("per", per, PER)
         sort = require_choice("sort", sort, SORTS)
@@ -245,16 +239,18 @@ class Capture:
 
         Or write telemetry: the `table` `tasks`, `resources` or `metrics` as CSV, or `perfetto`.
         """
-        from procprof.api.exporting import CSV_TABLES, FORMATS, export
+        from procprof.render.exports import CSV_TABLES, FORMATS, export
 
-        format = require_choice("format", format, FORMATS)
+        format = require_choice("format", format, tuple(FORMATS))
         table = require_choice("table", table, CSV_TABLES)
         selection = selection_from(selectors)
-        return export(self.source, self._paths, Path(path), format, selection, table).path
+        refuse_to_overwrite(self.source, self._paths, Path(path))
+        export(self.source, Path(path), format, selection, table)
+        return Path(path)
 
     def report(self, **selectors: Any) -> Report:
         """One offline HTML page, to `save`. The selectors narrow its hotspots and profiles."""
-        from procprof.render.report.views import report
+        from procprof.render.report.page import report
 
         return report(self.source, selection_from(selectors))
 
@@ -262,7 +258,7 @@ class Capture:
         self,
         output: str | os.PathLike[str] | None = None,
         *,
-        baseline: Run | None = None,
+        baseline: Readable | None = None,
         per: str | None = None,
         redact: bool = True,
         **selectors: Any,
@@ -282,10 +278,10 @@ class Capture:
         return self.info()._repr_html_() + self.top(limit=5)._repr_html_()
 
 
-Run = Capture | str | os.PathLike[str]
+Readable = Capture | str | os.PathLike[str]
 
 
-def _sources(runs: Run | Sequence[Run]) -> list[Source]:
+def _sources(runs: Readable | Sequence[Readable]) -> list[Source]:
     listed = [runs] if isinstance(runs, Capture | str | os.PathLike) else runs
     return [(run if isinstance(run, Capture) else Capture(run)).source for run in listed]
 
@@ -299,17 +295,3 @@ def _picture(view: View, limits: Limits, callers_of: str | None) -> Picture:
     from procprof.render.pictures.picture import Picture
 
     return Picture(draw_call_graph(view, limits, callers_of))
-
-
-def default_path(view: View, ending: str, callers_of: str | None = None) -> Path:
-    """Different selections get different files."""
-    unsaid = ("--role", view.role, "--focus", "--process", "--thread", "--prefix")
-    words = [view.role, *(word for word in view.selection.arguments() if word not in unsaid)]
-    words += ["callers-of", callers_of] if callers_of else []
-    name = re.sub(r"[^\w.]+", "-", " ".join(words))[:80].strip("-.") + ending
-    if view.source.directory is None:
-        return Path(name)
-    path = view.source.directory / layout.GRAPHS / name
-    if path.is_symlink() or path.parent.is_symlink():
-        raise ProcprofError(f"{path} leads out of the capture. Choose a file with -o.")
-    return path

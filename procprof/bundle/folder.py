@@ -10,11 +10,11 @@ from pathlib import Path
 from procprof.answers.comparison import Comparison, comparisons
 from procprof.answers.diff import diff_table
 from procprof.answers.graph import Limits
-from procprof.answers.hotspots.listing import hotspot_list
+from procprof.answers.hotspots import hotspots
 from procprof.answers.top import top_functions
 from procprof.bundle.archive import planned, zipped
 from procprof.bundle.copy import Copy
-from procprof.bundle.issue import FINDINGS, ROWS, Issue, Role, Run, caveats, issue_text
+from procprof.bundle.issue import FINDINGS, ROWS, Issue, Role, Side, caveats, issue_text
 from procprof.bundle.pictures import close_ups, images
 from procprof.bundle.redaction.settings import harmless_settings
 from procprof.errors import ProcprofError
@@ -24,7 +24,7 @@ from procprof.query.view import View
 from procprof.render.pictures.call_graph import draw_call_graph
 from procprof.render.pictures.diff_graph import draw_diff
 from procprof.render.pictures.drawing import Drawing
-from procprof.render.report.views import report
+from procprof.render.report.page import report
 from procprof.store import layout
 from procprof.store.source import Source
 from procprof.words import listed, plural
@@ -76,9 +76,7 @@ def write_bundle(
 
     shown = list(views(source, whole)) if source.roles or selection != Selection() else []
     focused = list(close_ups(source, selection))
-    roles = [
-        Role(view, hotspot_list(view, FINDINGS), top_functions(view, limit=ROWS)) for view in shown
-    ]
+    roles = [Role(hotspots(view, FINDINGS), top_functions(view, limit=ROWS)) for view in shown]
     compared = list(_compared(packings[1].copy, source, selection, per)) if baseline else []
     leading = compared[: len(set(selection.focus)) + 1]
     pictures = images(source, shown, focused, leading, limits.image)
@@ -91,11 +89,9 @@ def write_bundle(
     pages = {"the SVGs": svgs, "the report": {REPORT: report(source, whole).to_html().encode()}}
     archive = zipped(packings, pages, set(_mentioned(roles)), limits.archive)
     issue = Issue(
-        runs=[Run(p.copy, p.copy.telemetry.totals, p.omissions(limits.archive)) for p in packings][
-            ::-1
-        ],
+        runs=[Side(p.copy, p.omissions(limits.archive)) for p in reversed(packings)],
         roles=roles,
-        diffs=[diff_table(comparison, limit=ROWS).tables[0] for comparison in compared],
+        diffs=[diff_table(comparison, limit=ROWS) for comparison in compared],
         sketch=_sketch(compared, focused if selection.focus else shown),
         figures=[image.figure for image in pictures],
         archive=ARCHIVE,
@@ -141,9 +137,9 @@ def _sketch(compared: Sequence[Comparison], shown: Sequence[View]) -> Drawing | 
 
 def _mentioned(roles: Sequence[Role]) -> Iterator[str]:
     for role in roles:
-        names = {finding["process"] for finding in role.hotspots.data["findings"]}
-        is_alone = len(role.view.processes) == 1
-        yield from (p.key for p in role.view.processes if is_alone or p.name in names)
+        processes = role.hotspots.view.processes
+        yield from (process.key for process in processes if len(processes) == 1)
+        yield from (finding.process.key for finding in role.hotspots.findings if finding.process)
 
 
 def _commands(

@@ -1,31 +1,26 @@
 """The text of a GitHub issue. Its figures are those of `info`, `hotspots`, `top` and `diff`."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from procprof.answers.answer import Answer
-from procprof.answers.notes import Notes, mishaps, notes_for, shared_loops
-from procprof.answers.table import Table
-from procprof.answers.usage import size
+from procprof.answers.answer import Listing
+from procprof.answers.diff import Changes
+from procprof.answers.hotspots import Hotspots
+from procprof.answers.notes import VERSIONED, Notes, mishaps, shared_loops
 from procprof.bundle.redaction.settings import WITHHELD
+from procprof.profile.functions import short_name
 from procprof.profile.measures import NANOSECONDS
-from procprof.query.view import View
 from procprof.render import markdown as md
 from procprof.render.pictures.drawing import Drawing
 from procprof.render.pictures.mermaid import mermaid_source
 from procprof.store.source import Source
-from procprof.telemetry.model import Totals
-from procprof.words import command_line, count, duration, plural
+from procprof.words import command_line, count, duration, plural, size
 
 # GitHub takes 65,536 characters. The rest is for the reporter's words and the uploads' links.
 MOST_CHARACTERS = 55_000
 ROWS = 15
 FINDINGS = 3
-BESIDE_THE_POINT = re.compile(r"Larger name: [^.]*\. ?|: repeat --before[^.]*|.*--limit 0.*")
-NAME_COLUMNS = ("function", "module")
-PACKAGES = {"python": "Python", "dask": "dask", "distributed": "distributed"}
 
 
 @dataclass(frozen=True)
@@ -39,15 +34,13 @@ class Figure:
 
 @dataclass(frozen=True)
 class Role:
-    view: View
-    hotspots: Answer
-    top: Answer
+    hotspots: Hotspots
+    top: Listing
 
 
 @dataclass(frozen=True)
-class Run:
+class Side:
     source: Source
-    totals: Totals
     omissions: Sequence[str]
 
 
@@ -55,9 +48,9 @@ class Run:
 class Issue:
     """`runs` ends with the capture, after any baseline. `sketch` is small enough for Mermaid."""
 
-    runs: Sequence[Run]
+    runs: Sequence[Side]
     roles: Sequence[Role]
-    diffs: Sequence[Table]
+    diffs: Sequence[Changes]
     sketch: Drawing | None
     figures: Sequence[Figure]
     archive: str
@@ -101,12 +94,12 @@ def _sections(issue: Issue, rows: int) -> Iterator[str]:
 def _changes(issue: Issue, rows: int) -> str:
     blocks = ["## What changed"]
     for diff in issue.diffs:
-        title = diff.notes.title.removesuffix(", before and after")
-        blocks.append(f"**{md.prose(_capitalised(title))}.** {md.prose(diff.notes.remarks[0])}")
-        grid = _grid(diff, min(rows, 8))
+        title, statement = _capitalised(diff.subject), diff.table.notes.statement
+        blocks.append(f"**{md.prose(title)}.** {md.prose(statement)}")
+        grid = md.function_table(diff.table, min(rows, 8))
         is_first = diff is issue.diffs[0]
         blocks.append(grid if is_first else md.collapsed("Largest changes", grid))
-    blocks.append(_remarks(issue.diffs[0].notes.remarks[1:]))
+    blocks.append(_remarks(issue.diffs[0].table.notes.quotable))
     return md.paragraphs(*blocks, *(_figure(f) for f in issue.figures if f.is_diff))
 
 
@@ -118,8 +111,8 @@ def _circumstances(issue: Issue) -> str:
     return md.table(header, "<" * len(header), rows)
 
 
-def _facts(run: Run) -> Iterator[tuple[str, str]]:
-    source, usage = run.source, run.totals.cluster
+def _facts(run: Side) -> Iterator[tuple[str, str]]:
+    source, usage = run.source, run.source.telemetry.totals.cluster
     manifest, window = source.manifest, source.window()
     yield "Window", "not recorded" if window is None else duration(window * NANOSECONDS)
     if manifest.tasks is not None:
@@ -138,7 +131,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str]]:
         yield "CPU time", duration(usage.cpu_seconds * NANOSECONDS)
         if usage.peak_memory_bytes is not None:
             yield "Peak memory", size(usage.peak_memory_bytes)
-    for package, label in PACKAGES.items():
+    for package, label in VERSIONED.items():
         if versions := _versions(source, package):
             yield label, versions
     recorder = f", procprof {md.code(manifest.procprof)}" if manifest.procprof else ""
@@ -158,7 +151,7 @@ def _versions(source: Source, package: str) -> str:
     return "; ".join(_some([f"{text} ({', '.join(who)})" for text, who in roles.items()], 4))
 
 
-def _settings(runs: Sequence[Run], most: int) -> str:
+def _settings(runs: Sequence[Side], most: int) -> str:
     settings = [run.source.manifest.settings for run in runs]
     names = sorted({name for own in settings for name in own} - {WITHHELD})
     withheld = [own[WITHHELD] for own in settings if WITHHELD in own]
@@ -187,9 +180,8 @@ def caveats(issue: Issue) -> list[str]:
         own = [*mishaps(run.source), *run.omissions, *manifest.warnings]
         own += shared_loops(manifest.processes)
         found += own if run is issue.runs[-1] else [f"Baseline: {text}" for text in own]
-    found += [warning for role in issue.roles for warning in role.top.tables[0].notes.warnings]
-    labelled = tuple(f"{run.source.name}: " for run in issue.runs)
-    found += [a for diff in issue.diffs for a in diff.notes.alerts if not a.startswith(labelled)]
+    found += [warning for role in issue.roles for warning in role.top.table.notes.warnings]
+    found += [difference for diff in issue.diffs for difference in diff.differences]
     return list(dict.fromkeys(text.rstrip(".") + "." for text in found))
 
 
@@ -199,51 +191,24 @@ def _gaps(issue: Issue, most: int) -> str:
 
 
 def _hotspots(role: Role, most: int) -> str:
-    (table,), (top,) = role.hotspots.tables, role.top.tables
-    view, notes = role.view, notes_for(role.view)
+    view, notes, top = role.hotspots.view, role.hotspots.notes, role.top.table
     many = f" ({len(view.processes):,} merged)" if len(view.processes) > 1 else ""
-    topics = [remark for remark in table.notes.remarks if remark.startswith("By topic")]
     findings: list[str] = []
-    for row, details, data in zip(
-        table.rows, table.details, role.hotspots.data["findings"], strict=True
-    ):
-        evidence = [f"{line.rstrip('.')}." for line in details if line != data["command"]]
-        functions = filter(None, [data, data["caller"], data.get("inside")])
-        names = {function[field] for function in functions for field in ("name", "module")}
-        lines = filter(None, [md.prose(row[-1], names), _remarks(evidence, names)])
-        findings.append(f"{len(findings) + 1}. {'<br>'.join(lines)}")
+    for rank, finding in enumerate(role.hotspots.findings[: most + 1], 1):
+        evidence = [f"{line.rstrip('.')}." for line in (*finding.details, *finding.cautions)]
+        names = {name for f in finding.functions for name in (short_name(f), f.module)}
+        lines = filter(None, [md.prose(finding.headline, names), _remarks(evidence, names)])
+        findings.append(f"{rank}. {'<br>'.join(lines)}")
+    functions = md.function_table(top, ROWS if most == FINDINGS else most)
     return md.paragraphs(
         f"### {md.prose(_capitalised(notes.title) + many)}",
-        " ".join(map(md.prose, [notes.remarks[0], *topics])),
-        "\n".join(findings[: most + 1]),
-        md.collapsed(
-            f"Top functions of the {view.role}",
-            _grid(top, ROWS if most == FINDINGS else most),
-            _remarks(top.notes.remarks[1:]),
-        )
-        if top.rows
-        else "",
+        " ".join(map(md.prose, filter(None, [notes.statement, role.hotspots.by_topic]))),
+        "\n".join(findings),
+        functions
+        and md.collapsed(
+            f"Top functions of the {view.role}", functions, _remarks(top.notes.quotable)
+        ),
     )
-
-
-def _grid(table: Table, most: int) -> str:
-    """Names come first here, each above its module, since an issue is narrow."""
-    rows, header = table.rows[:most], table.header
-    name, module = map(header.index, NAME_COLUMNS)
-    used = [n for n in range(len(header)) if n not in (name, module) and any(r[n] for r in rows)]
-    cells = [
-        [
-            f"{md.code(row[name])}<br>{md.small(md.code(row[module]))}",
-            *(_figure_cell(row[n]) for n in used),
-        ]
-        for row in rows
-    ]
-    align = "<" + "".join(table.align[n] for n in used)
-    return md.table([header[name], *(header[n] for n in used)], align, cells) if rows else ""
-
-
-def _figure_cell(text: str) -> str:
-    return md.prose(text).replace(" ", "\N{NO-BREAK SPACE}")
 
 
 def _sketch(drawing: Drawing | None, heading: str) -> str:
@@ -252,7 +217,9 @@ def _sketch(drawing: Drawing | None, heading: str) -> str:
     boxes = [replace(box, figures=box.figures[:1]) for box in drawing.boxes]
     bare = Drawing(Notes(f"{drawing.notes.title}: total time"), boxes, drawing.arrows)
     diagram = md.fenced(mermaid_source(bare), "mermaid")
-    return md.paragraphs(heading, diagram, _remarks(drawing.notes.remarks))
+    return md.paragraphs(
+        heading, diagram, _remarks([drawing.notes.statement, *drawing.caption.quotable])
+    )
 
 
 def _figure(figure: Figure) -> str:
@@ -277,9 +244,7 @@ def _closing(issue: Issue, remark: str = "") -> str:
 
 
 def _remarks(remarks: Sequence[str], names: Collection[str] = ()) -> str:
-    """Without what holds only for the full pictures, or for the options of other commands."""
-    kept = filter(None, (BESIDE_THE_POINT.sub("", remark) for remark in remarks))
-    return md.small(" ".join(md.prose(remark, names) for remark in kept))
+    return md.small(" ".join(md.prose(remark, names) for remark in remarks))
 
 
 def _some(items: Sequence[str], most: int) -> list[str]:

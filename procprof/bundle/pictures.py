@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from io import BytesIO
 
+from PIL import Image as Pixels
+
 from procprof.answers.comparison import Comparison
 from procprof.answers.graph import Limits
 from procprof.bundle.issue import Figure
@@ -16,7 +18,7 @@ from procprof.render.pictures.call_graph import draw_call_graph
 from procprof.render.pictures.diff_graph import draw_diff
 from procprof.render.pictures.drawing import Drawing
 from procprof.render.pictures.picture import Picture
-from procprof.render.report.views import timeline_png
+from procprof.render.pictures.timeline import timeline_png
 from procprof.store.source import Source
 
 DEFAULT_FOCUS = ("transitions", "comms")
@@ -89,8 +91,6 @@ def within(png: bytes, most_bytes: int) -> bytes:
     """With fewer colours if it is too large, and then with fewer pixels."""
     if len(png) <= most_bytes:
         return png
-    from PIL import Image as Pixels
-
     picture = Pixels.open(BytesIO(png)).convert("RGB")
     while len(png) > most_bytes and min(picture.size) > 1:
         buffer = BytesIO()

@@ -4,11 +4,11 @@ from typing import Any
 import click
 
 from procprof.answers.comparison import PER
-from procprof.answers.usage import size
 from procprof.bundle.folder import FOLDER, Bundle
-from procprof.cli import reading
+from procprof.cli.output import print_text, warn
+from procprof.cli.read_options import examples, opened, selector_options, sources_argument
 from procprof.cli.values import Choice
-from procprof.words import printable
+from procprof.words import printable, size
 
 NEVER_RECORDED = (
     "Never recorded: source code, data, environment variables, command lines and whole task keys."
@@ -23,13 +23,13 @@ UNREDACTED = (
 
 
 @click.command(
-    epilog=reading.examples(
+    epilog=examples(
         "bundle",
         "bundle slow-shuffle -o issue --focus decide_worker --focus stealing",
         "bundle after --baseline before",
     )
 )
-@reading.sources_argument
+@sources_argument
 @click.option(
     "-o",
     "--output",
@@ -40,7 +40,7 @@ UNREDACTED = (
 @click.option("--baseline", metavar="SOURCE", help="Lead with what changed since this run.")
 @click.option("--per", type=Choice(PER), help="With --baseline, divide each run by its size.")
 @click.option("--no-redact", is_flag=True, help="Keep paths, names, addresses and settings.")
-@reading.selector_options
+@selector_options
 def command(
     sources: tuple[str, ...],
     output: Path | None,
@@ -56,10 +56,10 @@ def command(
     """
     if options["per"] and baseline is None:
         raise click.UsageError("--per needs --baseline")
-    capture = reading.opened(sources, strict)
-    before = None if baseline is None else reading.opened([baseline], strict)
+    capture = opened(sources, strict)
+    before = None if baseline is None else opened([baseline], strict)
     bundle = capture.bundle(output, baseline=before, redact=not no_redact, **options)
-    reading.warn([*bundle.warnings, *[UNREDACTED] * no_redact])
+    warn([*bundle.warnings, *[UNREDACTED] * no_redact])
     lines = []
     if bundle.removed:
         lines += [
@@ -69,7 +69,7 @@ def command(
             REMAINS,
             "",
         ]
-    reading.print_text("\n".join(map(printable, [*lines, *_steps(bundle)])))
+    print_text("\n".join(map(printable, [*lines, *_steps(bundle)])))
 
 
 def _steps(bundle: Bundle) -> list[str]:

@@ -5,7 +5,16 @@ import click
 
 from procprof.answers.comparison import PER
 from procprof.answers.top import SORTS
-from procprof.cli import reading
+from procprof.cli.output import print_paths, say, show, warn
+from procprof.cli.read_options import (
+    examples,
+    json_option,
+    limit_option,
+    opened,
+    output_option,
+    picture_options,
+    selector_options,
+)
 from procprof.cli.values import Choice, Percent
 from procprof.render.pictures.picture import picture_suffix
 
@@ -22,7 +31,7 @@ def _percentage(
 
 
 @click.command(
-    epilog=reading.examples(
+    epilog=examples(
         "diff before after",
         "diff before after --focus transitions --per task -o diff.png",
         "diff before after --sort calls",
@@ -36,7 +45,7 @@ def _percentage(
 @click.option(
     "--sort", type=Choice(SORTS), default="self", show_default=True, help="Rank by change in."
 )
-@reading.limit_option(20, "functions")
+@limit_option(20, "functions")
 @click.option(
     "--fail-above",
     metavar="PERCENT",
@@ -44,10 +53,10 @@ def _percentage(
     help="Exit with status 3 if the selection's busy time grew by more. It is of one role: "
     "the first shown.",
 )
-@reading.output_option("Draw a red and blue graph: .svg, .png, .dot or .mmd.")
-@reading.picture_options
-@reading.selector_options
-@reading.json_option
+@output_option("Draw a red and blue graph: .svg, .png, .dot or .mmd.")
+@picture_options
+@selector_options
+@json_option
 def command(
     runs: tuple[str, ...],
     before: tuple[str, ...],
@@ -66,18 +75,16 @@ def command(
     if output:
         picture_suffix(output)
     limits = {name: options.pop(name) for name in ("max_nodes", "node_threshold", "edge_threshold")}
-    first, *others = (reading.opened([source], strict) for source in before)
-    diff = first.diff(
-        [reading.opened([source], strict) for source in after], before=others, **options
-    )
+    first, *others = (opened([source], strict) for source in before)
+    diff = first.diff([opened([source], strict) for source in after], before=others, **options)
     if output:
         picture = diff.graph(**limits)
         picture.save(output)
     if output and not as_json:
-        reading.print_paths([output])
-        reading.say(f"Drew {picture.title}.")
-        reading.warn(picture.warnings)
+        print_paths([output])
+        say(f"Drew {picture.title}.")
+        warn(picture.warnings)
     else:
-        reading.show(diff, as_json)
+        show(diff, as_json)
     if fail_above is not None:
         diff.fail_above(fail_above)

@@ -3,14 +3,22 @@ from typing import Any
 
 import click
 
-from procprof.api.exporting import CSV_TABLES, FORMATS, export
-from procprof.cli import reading
+from procprof.cli.output import print_paths, say, warn
+from procprof.cli.read_options import (
+    examples,
+    opened,
+    output_option,
+    selector_options,
+    sources_argument,
+)
 from procprof.cli.values import Choice
 from procprof.query.selection import selection_from
+from procprof.render.exports import CSV_TABLES, FORMATS, export
+from procprof.render.files import refuse_to_overwrite
 
 
 @click.command(
-    epilog=reading.examples(
+    epilog=examples(
         "export --role worker --format speedscope -o workers.json",
         "export --focus transitions -o transitions.pstat",
         "export prof_*.pstat --idle --format csv -o functions.csv",
@@ -18,11 +26,11 @@ from procprof.query.selection import selection_from
         "export --format perfetto -o trace.json",
     )
 )
-@reading.sources_argument
-@click.option("--format", type=Choice(FORMATS), help="By default, from the file's ending.")
+@sources_argument
+@click.option("--format", type=Choice(tuple(FORMATS)), help="By default, from the file's ending.")
 @click.option("--table", type=Choice(CSV_TABLES), help="For CSV; by default, functions.")
-@reading.output_option("The file to write.", required=True)
-@reading.selector_options
+@output_option("The file to write.", required=True)
+@selector_options
 def command(
     sources: tuple[str, ...],
     format: str | None,
@@ -32,10 +40,10 @@ def command(
     **selectors: Any,
 ) -> None:
     """Write a profile or telemetry in another format, after the selectors."""
-    source = reading.opened(sources, strict).source
-    selection = selection_from(selectors)
-    exported = export(source, [Path(path) for path in sources], output, format, selection, table)
-    reading.print_paths([exported.path])
-    for remark in exported.remarks:
-        reading.say(remark)
-    reading.warn(exported.warnings)
+    source = opened(sources, strict).source
+    refuse_to_overwrite(source, [Path(path) for path in sources], output)
+    notes = export(source, output, format, selection_from(selectors), table)
+    print_paths([output])
+    for remark in notes.footer:
+        say(remark)
+    warn(notes.warnings)

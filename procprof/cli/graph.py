@@ -3,23 +3,31 @@ from typing import Any
 
 import click
 
-from procprof.cli import reading
+from procprof.cli.output import print_paths, say, warn
+from procprof.cli.read_options import (
+    examples,
+    opened,
+    output_option,
+    picture_options,
+    selector_options,
+    sources_argument,
+)
 from procprof.render.pictures.picture import picture_suffix
 
 
 @click.command(
-    epilog=reading.examples(
+    epilog=examples(
         "graph",
         "graph --focus transitions",
         "graph --role worker --process representative -o worker.png",
         "graph scheduler.pstat --callers-of decide_worker -o callers.svg",
     )
 )
-@reading.sources_argument
-@reading.output_option("One picture: .svg, .png, .dot or .mmd.")
+@sources_argument
+@output_option("One picture: .svg, .png, .dot or .mmd.")
 @click.option("--callers-of", metavar="PATTERN", help="Draw the paths that lead to it.")
-@reading.picture_options
-@reading.selector_options
+@picture_options
+@selector_options
 def command(sources: tuple[str, ...], output: Path | None, strict: bool, **options: Any) -> None:
     """Draw a call graph.
 
@@ -28,14 +36,14 @@ def command(sources: tuple[str, ...], output: Path | None, strict: bool, **optio
     """
     if output:
         picture_suffix(output)
-    capture = reading.opened(sources, strict)
+    capture = opened(sources, strict)
     if output:
         picture = capture.graph(**options)
-        reading.print_paths([picture.save(output)])
+        print_paths([picture.save(output)])
         if not options["role"] and len(capture.source.roles) > 1:
-            reading.say(f"Drew {picture.title}. Choose another role with --role.")
-        reading.warn(picture.warnings)
+            say(f"Drew {picture.title}. Choose another role with --role.")
+        warn(picture.warnings)
     else:
         paths, warnings = capture.draw_roles(**options)
-        reading.print_paths(paths)
-        reading.warn(warnings)
+        print_paths(paths)
+        warn(warnings)

@@ -2,16 +2,23 @@ from typing import Any
 
 import click
 
-from procprof.cli import reading
+from procprof.cli.output import show
+from procprof.cli.read_options import (
+    examples,
+    json_option,
+    opened,
+    selector_options,
+    sources_argument,
+)
 
 
-@click.command(epilog=reading.examples("info", "info before --json", "info nightly --strict"))
-@reading.sources_argument
-@reading.selector_options
-@reading.json_option
+@click.command(epilog=examples("info", "info before --json", "info nightly --strict"))
+@sources_argument
+@selector_options
+@json_option
 def command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
     """Show processes, versions, totals and warnings."""
-    capture = reading.opened(sources, strict=False)
-    reading.show(capture.info(**options), as_json)
+    capture = opened(sources, strict=False)
+    show(capture.info(**options), as_json)
     if strict:
         capture.require_complete()

@@ -3,20 +3,27 @@ from typing import Any
 
 import click
 
-from procprof.cli import reading
+from procprof.cli.output import print_paths, warn
+from procprof.cli.read_options import (
+    examples,
+    opened,
+    output_option,
+    selector_options,
+    sources_argument,
+)
 from procprof.errors import ProcprofError
 
 DEFAULT_NAME = "report.html"
 
 
 @click.command(
-    epilog=reading.examples(
+    epilog=examples(
         "report", "report before -o before.html", "report scheduler.pstat worker-*.pstat"
     )
 )
-@reading.sources_argument
-@reading.output_option(f"By default, {DEFAULT_NAME} in the capture, or else here.")
-@reading.selector_options
+@sources_argument
+@output_option(f"By default, {DEFAULT_NAME} in the capture, or else here.")
+@selector_options
 def command(sources: tuple[str, ...], output: Path | None, strict: bool, **options: Any) -> None:
     """Write one offline HTML report.
 
@@ -25,11 +32,11 @@ def command(sources: tuple[str, ...], output: Path | None, strict: bool, **optio
     """
     if output and output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter(f"{output.name} does not end in .html", param_hint="-o")
-    capture = reading.opened(sources, strict)
+    capture = opened(sources, strict)
     if output is None:
         output = (capture.source.directory or Path()) / DEFAULT_NAME
         if output.is_symlink():
             raise ProcprofError(f"{output} is a link to another file. Choose a file with -o.")
     report = capture.report(**options)
-    reading.print_paths([report.save(output)])
-    reading.warn(report.warnings)
+    print_paths([report.save(output)])
+    warn(report.warnings)

@@ -5,12 +5,12 @@ from contextlib import redirect_stdout
 from pathlib import Path
 
 from procprof.answers.summary import summary_table, was_idle
-from procprof.answers.table import table_text
 from procprof.api.capture import Capture
-from procprof.cli.reading import print_text, warn
+from procprof.cli.output import print_text, warn
 from procprof.errors import ProcprofError
-from procprof.query.scope import views
+from procprof.query.scope import all_views
 from procprof.query.selection import Selection
+from procprof.render.tables import table_text
 from procprof.store.finder import newest_capture
 from procprof.words import command_line, printable
 
@@ -18,8 +18,7 @@ from procprof.words import command_line, printable
 def print_summary(capture: Capture, err: bool = False) -> None:
     """With `err` it all goes to stderr, for commands whose stdout belongs to the user's program."""
     source = capture.source
-    has_data = any(source.role_profile(role).processes for role in source.roles)
-    roles = list(views(source, Selection())) if has_data else []
+    roles = all_views(source, Selection())
     table = summary_table(source, roles)
     where = [] if _is_default(capture.path) else [str(capture.path)]
     steps = [["info", *where]]

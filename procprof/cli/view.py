@@ -9,14 +9,19 @@ from typing import Any
 import click
 
 from procprof.answers.notes import notes_for
-from procprof.api.capture import default_path
-from procprof.api.exporting import refuse_to_overwrite
-from procprof.cli import reading
+from procprof.cli.output import print_text, say, warn
+from procprof.cli.read_options import (
+    examples,
+    opened,
+    output_option,
+    selector_options,
+    sources_argument,
+)
 from procprof.cli.values import Choice
 from procprof.query.scope import views
 from procprof.query.selection import selection_from
 from procprof.render import viewers
-from procprof.render.pictures.picture import write_file
+from procprof.render.files import default_path, refuse_to_overwrite, write_file
 
 FILE_VIEWERS = {
     "pyinstrument": (viewers.pyinstrument_page, ".html"),
@@ -25,13 +30,13 @@ FILE_VIEWERS = {
 
 
 @click.command(
-    epilog=reading.examples(
+    epilog=examples(
         "view --with snakeviz --role worker",
         "view before --with pyinstrument --focus transitions",
         "view --with gprof2dot -o scheduler.svg",
     )
 )
-@reading.sources_argument
+@sources_argument
 @click.option(
     "--with",
     "viewer",
@@ -40,7 +45,7 @@ FILE_VIEWERS = {
     show_default=True,
     help="The tool.",
 )
-@reading.output_option("Where to put pyinstrument's page or gprof2dot's SVG.")
+@output_option("Where to put pyinstrument's page or gprof2dot's SVG.")
 @click.option(
     "--port",
     type=click.IntRange(0, 65535),
@@ -49,7 +54,7 @@ FILE_VIEWERS = {
     help="snakeviz's; else any free.",
 )
 @click.option("--no-browser", is_flag=True, help="Only print where it is.")
-@reading.selector_options
+@selector_options
 def command(
     sources: tuple[str, ...],
     viewer: str,
@@ -67,14 +72,14 @@ def command(
     if output and (viewer not in FILE_VIEWERS or output.suffix.lower() != FILE_VIEWERS[viewer][1]):
         raise click.UsageError("-o takes a .html file for pyinstrument, or a .svg for gprof2dot")
     viewers.require_viewer(viewer)
-    source = reading.opened(sources, strict).source
+    source = opened(sources, strict).source
     view = next(views(source, selection_from(selectors)))
     notes = notes_for(view)
-    reading.say(f"Showing {notes.title}. {notes.remarks[0]}")
-    reading.warn(notes.warnings)
+    say(f"Showing {notes.title}. {notes.statement}")
+    warn(notes.warnings)
 
     def announce(url: str) -> None:
-        reading.print_text(url)
+        print_text(url)
         if not no_browser and _has_browser():
             webbrowser.open(url)
 
@@ -84,7 +89,7 @@ def command(
         refuse_to_overwrite(source, [Path(given) for given in sources], path)
         announce(write_file(path, make(view)).resolve().as_uri())
         return
-    reading.say("Serving until Ctrl-C.")
+    say("Serving until Ctrl-C.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         viewers.serve_snakeviz(view, port, announce)

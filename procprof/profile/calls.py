@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 from procprof.profile.functions import Function
 from procprof.profile.graph import CallGraph, Cost
-from procprof.profile.kinds import Waits
+from procprof.profile.kinds import WaitSets
 
 
 class Flow(NamedTuple):
@@ -61,7 +61,7 @@ class Calls(Protocol):
     def leading_to(self, chosen: Set[int]) -> tuple["Calls", float]:
         """The chosen functions and their callers, with only the time that reaches them, and it."""
 
-    def awake(self, waits: Waits, on_loop: bool) -> "Calls":
+    def awake(self, waits: WaitSets, on_loop: bool) -> "Calls":
         """On an event loop's thread only the loop's own wait is idle.
 
         On any other thread, every wait is that is not under a loop's callback.

@@ -75,7 +75,7 @@ def waits(functions: Sequence[Function]) -> frozenset[int]:
     )
 
 
-class Waits(NamedTuple):
+class WaitSets(NamedTuple):
     """Where a thread can wait: in all of `calls`, and in the self time of the last two."""
 
     loop_turns: Set[int]
@@ -86,7 +86,7 @@ class Waits(NamedTuple):
     loop_runners: Set[int]
 
     @classmethod
-    def among(cls, functions: Sequence[Function], counted: bool) -> "Waits":
+    def among(cls, functions: Sequence[Function], counted: bool) -> "WaitSets":
         sees_builtins = counted and any(function.file == BUILTIN_FILE for function in functions)
         return cls(
             _named(functions, _LOOP_TURNS),

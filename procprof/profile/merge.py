@@ -25,8 +25,8 @@ class Merger:
     def __init__(self, role: str | None = None) -> None:
         self._role = role
         self._index = FunctionIndex()
-        self._pairs: dict[Labels, tuple[_Sums, _Sums]] = {}
-        self._stacks: dict[Labels, _Sums] = {}
+        self._pairs: dict[Labels, tuple[_Totals, _Totals]] = {}
+        self._stacks: dict[Labels, _Totals] = {}
         self._engines: dict[str, None] = {}
         self._clocks: tuple[str, ...] = ()
         self._counts: set[Any] = set()
@@ -42,12 +42,12 @@ class Merger:
         for part in parts:
             labels, calls = part.labels.but(**dict.fromkeys(LOCAL_LABELS, "")), part.calls
             if isinstance(calls, Pairs):
-                totals, edges = self._pairs.setdefault(labels, (_Sums(), _Sums()))
+                totals, edges = self._pairs.setdefault(labels, (_Totals(), _Totals()))
                 totals.add([totals[place(function)] for function in calls.function], calls.costs)
                 ends = zip(map(place, calls.caller), map(place, calls.callee), strict=True)
                 edges.add(list(map(edges.__getitem__, ends)), calls.edge_costs)
             else:
-                paths = self._stacks.setdefault(labels, _Sums())
+                paths = self._stacks.setdefault(labels, _Totals())
                 rows: list[int] = []
                 for parent, function in zip(calls.parent, map(place, calls.function), strict=True):
                     rows.append(paths[NO_PARENT if parent == NO_PARENT else rows[parent], function])
@@ -87,7 +87,7 @@ class Merger:
         )
 
 
-class _Sums(dict[Any, int]):
+class _Totals(dict[Any, int]):
     """Columns of sums, and the row that each key has in them."""
 
     def __init__(self) -> None:

@@ -20,7 +20,7 @@ from procprof.profile.graph import (
     within_whole,
     without_nothings,
 )
-from procprof.profile.kinds import Waits
+from procprof.profile.kinds import WaitSets
 from procprof.profile.measures import Column, Columns, columns_of
 
 COSTS = Cost._fields
@@ -136,17 +136,17 @@ class PairGraph:
         graph = without_nothings(self.graph)
         return PairGraph(within_whole(graph, graph.whole_ns))
 
-    def awake(self, waits: Waits, on_loop: bool) -> "PairGraph":
+    def awake(self, waits: WaitSets, on_loop: bool) -> "PairGraph":
         idle = self._own_wait(waits) if on_loop else self._outside_callbacks(waits)
         own = {f: idle[f] for f in waits.callers} | dict.fromkeys(waits.loop_runners, 1.0)
         graph = shares.drop_calls(self.graph, waits.calls, idle)
         return self._with(shares.drop_self_time(graph, own))
 
-    def _outside_callbacks(self, waits: Waits) -> dict[int, float]:
+    def _outside_callbacks(self, waits: WaitSets) -> dict[int, float]:
         busy = shares.under(self.graph, waits.callbacks)
         return defaultdict(lambda: 1.0, {function: 1 - share for function, share in busy.items()})
 
-    def _own_wait(self, waits: Waits) -> dict[int, float]:
+    def _own_wait(self, waits: WaitSets) -> dict[int, float]:
         """For each function, the share of its time in which the loop itself waits."""
         callers, loop = self.graph.callers, {ROOT, *waits.loop_turns}
         selects = {f for f in waits.selects & callers.keys() if not loop.isdisjoint(callers[f])}

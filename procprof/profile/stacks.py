@@ -8,7 +8,7 @@ from functools import cached_property
 from procprof.profile.calls import Flow, Split, Steps
 from procprof.profile.functions import Function
 from procprof.profile.graph import ROOT, CallGraph, Cost, without_nothings
-from procprof.profile.kinds import Waits
+from procprof.profile.kinds import WaitSets
 from procprof.profile.measures import MEASURES, Column, Columns
 from procprof.profile.pairs import Pairs
 
@@ -170,7 +170,7 @@ class Stacks:
                 kept[self.parent[row]] = True
         return reaching._kept(kept), reaching.whole_ns
 
-    def awake(self, waits: Waits, on_loop: bool) -> "Stacks":
+    def awake(self, waits: WaitSets, on_loop: bool) -> "Stacks":
         """Of a waiting function's own time, what it spent on a CPU is kept."""
         may_idle: list[bool] = []
         for parent, function in zip(self.parent, self.function, strict=True):

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from procprof.errors import ProcprofError
-from procprof.query.patterns import NoMatchError, matching, no_match
+from procprof.query.patterns import TOPICS, NoMatchError, matching, no_match
 from procprof.query.selection import REPRESENTATIVE, Selection
 from procprof.query.spread import representative
 from procprof.query.view import View, select
@@ -124,3 +124,20 @@ def _outside_selection(pattern: str, view: View) -> str:
         "Use fewer selectors." if view.selection.idle else "Add --idle, or use fewer selectors."
     )
     return f'"{pattern}" ran only outside the selection, or while idle or importing. {advice}'
+
+
+def topic_views(whole: View) -> Iterator[tuple[str, View]]:
+    yield ", ".join(whole.selection.focus) or "everything", whole
+    for topic in () if whole.selection.focus else TOPICS:
+        if matching(topic, whole.functions) & whole.graph.nodes.keys():
+            selection = replace(whole.selection, role=whole.role, focus=(topic,))
+            try:
+                yield topic, view_of(whole.source, selection)
+            except NoMatchError:
+                continue
+
+
+def all_views(source: Source, selection: Selection) -> list[View]:
+    """Empty for a capture that has no profile at all, of which there is still much to say."""
+    has_profiles = any(source.role_profile(role).processes for role in source.roles)
+    return list(views(source, selection)) if has_profiles or selection != Selection() else []

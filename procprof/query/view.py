@@ -7,9 +7,10 @@ from functools import cached_property
 
 from procprof.profile import kinds
 from procprof.profile.calls import Calls
-from procprof.profile.functions import Function, display_names
-from procprof.profile.graph import CallGraph, add_graphs
+from procprof.profile.functions import BUILTIN_FILE, Function, display_names
+from procprof.profile.graph import ROOT, CallGraph, Cost, add_graphs
 from procprof.profile.model import IMPORT, Labels, Part, Profile
+from procprof.profile.pairs import Pairs
 from procprof.query.patterns import NoMatchError, matching
 from procprof.query.selection import SELECTORS, Selection
 from procprof.store.manifest import Process
@@ -91,7 +92,7 @@ def select(source: Source, role: str, stored: RoleProfile, selection: Selection)
         frozenset().union(*(matching(pattern, functions) for pattern in patterns))
         for patterns in (selection.focus, selection.ignore, selection.hide)
     )
-    waits = kinds.Waits.among(functions, counted)
+    waits = kinds.WaitSets.among(functions, counted)
     are_mixed_in = from_birth and not profile.facts.get("imports_apart")
     importing = kinds.import_system(functions) if are_mixed_in else frozenset()
 
@@ -141,3 +142,32 @@ def _no_such_label(name: str, wanted: str, role: str, known: Set[str]) -> str:
         return f"The {role} profile records no {SELECTORS[name].noun}. Leave out --{name}."
     nearest = ", ".join(get_close_matches(wanted, known, 8, 0))
     return f'The {role} profile has no {SELECTORS[name].noun} "{wanted}". It has: {nearest}.'
+
+
+def selected_profile(view: View, root: str = "") -> Profile:
+    """With a `root`, one function of that name calls all that has no caller."""
+    graph, functions = view.graph, list(view.functions)
+    nodes = dict(graph.nodes)
+    if root:
+        nodes[len(functions)] = Cost(1, 1, 0, view.whole_ns)
+    edges = {
+        (len(functions) if caller == ROOT else caller, callee): cost
+        for callee, callers in graph.callers.items()
+        for caller, cost in callers.items()
+        if root or caller != ROOT
+    }
+    pairs = Pairs.of(
+        {function: _whole_numbers(cost) for function, cost in nodes.items()},
+        {ends: _whole_numbers(cost) for ends, cost in edges.items()},
+    )
+    return Profile(
+        view.profile.engine,
+        [*functions, Function("", root, BUILTIN_FILE, 0)],
+        [Part(Labels(role="process"), pairs)],
+        counts=view.profile.counts,
+    )
+
+
+def _whole_numbers(cost: Cost) -> list[int]:
+    """An estimated fraction of a call becomes one, since readers divide by the count."""
+    return [max(round(figure), figure > 0) for figure in cost]

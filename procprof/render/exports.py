@@ -2,20 +2,27 @@
 
 import csv
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from io import StringIO
+from pathlib import Path
+from typing import NamedTuple
 
 from procprof.answers.answer import calls_data
 from procprof.answers.flame import flame
-from procprof.answers.notes import missing_data, notes_for
+from procprof.answers.notes import Notes, missing_data, notes_for
+from procprof.answers.records import TABLES, chosen_records
 from procprof.answers.top import ranked
+from procprof.errors import ProcprofError
 from procprof.formats.pstats_writer import pstats_bytes
 from procprof.formats.stack_files import folded_bytes, speedscope_bytes
-from procprof.profile.functions import BUILTIN_FILE, Function, short_name
-from procprof.profile.graph import ROOT, Cost
+from procprof.profile.functions import short_name
 from procprof.profile.measures import NANOSECONDS
-from procprof.profile.model import Labels, Part, Profile
-from procprof.profile.pairs import Pairs
-from procprof.query.view import View
+from procprof.query.scope import views
+from procprof.query.selection import Selection
+from procprof.query.view import View, selected_profile
+from procprof.render.files import write_file
+from procprof.render.perfetto import perfetto_bytes
+from procprof.store.source import Source
 from procprof.words import printable
 
 ESTIMATED_STACKS = "stacks estimated from caller pairs"
@@ -29,35 +36,6 @@ def caveats(view: View, estimated: bool) -> list[str]:
 def stacks_title(view: View, estimated: bool) -> str:
     found = caveats(view, estimated)
     return notes_for(view).title + (f" ({', '.join(found)})" if found else "")
-
-
-def selected_profile(view: View, root: str = "") -> Profile:
-    """With a `root`, one function of that name calls all that has no caller."""
-    graph, functions = view.graph, list(view.functions)
-    nodes = dict(graph.nodes)
-    if root:
-        nodes[len(functions)] = Cost(1, 1, 0, view.whole_ns)
-    edges = {
-        (len(functions) if caller == ROOT else caller, callee): cost
-        for callee, callers in graph.callers.items()
-        for caller, cost in callers.items()
-        if root or caller != ROOT
-    }
-    pairs = Pairs.of(
-        {function: _whole_numbers(cost) for function, cost in nodes.items()},
-        {ends: _whole_numbers(cost) for ends, cost in edges.items()},
-    )
-    return Profile(
-        view.profile.engine,
-        [*functions, Function("", root, BUILTIN_FILE, 0)],
-        [Part(Labels(role="process"), pairs)],
-        counts=view.profile.counts,
-    )
-
-
-def _whole_numbers(cost: Cost) -> list[int]:
-    """An estimated fraction of a call becomes one, since readers divide by the count."""
-    return [max(round(figure), figure > 0) for figure in cost]
 
 
 def _pstats(view: View) -> bytes:
@@ -104,9 +82,71 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     return text.getvalue().encode()
 
 
-PROFILE_FORMATS: dict[str, Callable[[View], bytes]] = {
-    "pstats": _pstats,
-    "speedscope": _speedscope,
-    "folded": _folded,
-    "csv": _csv,
+def _perfetto(source: Source, selection: Selection) -> bytes:
+    tasks, resources = (chosen_records(source, name, selection) for name in ("tasks", "resources"))
+    return perfetto_bytes(source.manifest, tasks, resources, _telemetry_warnings(source))
+
+
+def _telemetry_warnings(source: Source) -> list[str]:
+    return [*missing_data(source), *source.manifest.warnings]
+
+
+class Format(NamedTuple):
+    """It is written from a view, or else from the telemetry."""
+
+    suffixes: tuple[str, ...]
+    of_view: Callable[[View], bytes] | None = None
+    has_stacks: bool = False
+    of_telemetry: Callable[[Source, Selection], bytes] | None = None
+
+
+FORMATS = {
+    "pstats": Format((".pstat", ".pstats", ".prof"), _pstats),
+    "speedscope": Format((".speedscope.json",), _speedscope, has_stacks=True),
+    "folded": Format((".folded",), _folded, has_stacks=True),
+    "csv": Format((".csv",), _csv),
+    "perfetto": Format((".perfetto.json",), of_telemetry=_perfetto),
 }
+CSV_TABLES = ("functions", *TABLES)
+
+
+def export(
+    source: Source, path: Path, format: str | None, selection: Selection, table: str | None
+) -> Notes:
+    """Write the file, and say what it holds."""
+    format = format or _format_of(path)
+    kind = FORMATS[format]
+    if table and format != "csv":
+        raise ProcprofError(f"Only CSV has tables to choose from. Leave out --table for {format}.")
+    if table in TABLES:
+        rows = (list(row.values()) for row in chosen_records(source, table, selection))
+        content, said = csv_bytes(TABLES[table][0], rows), f"Exported the {table}."
+    elif kind.of_telemetry:
+        content = kind.of_telemetry(source, selection)
+        said = f"Exported tasks and resources for {format.capitalize()}."
+    elif kind.of_view:
+        view = next(views(source, selection))
+        write_file(path, kind.of_view(view))
+        notes = notes_for(view)
+        said = f"Exported {notes.title}. {notes.statement}"
+        return replace(notes, statement=said, remarks=tuple(_limits(view, format)))
+    write_file(path, content)
+    return Notes(statement=said, warnings=tuple(_telemetry_warnings(source)))
+
+
+def _format_of(path: Path) -> str:
+    for name, format in FORMATS.items():
+        if path.name.lower().endswith(format.suffixes):
+            return name
+    raise ProcprofError(
+        f"Cannot tell a format from {path.name}. Give --format, one of: {', '.join(FORMATS)}."
+    )
+
+
+def _limits(view: View, format: str) -> list[str]:
+    if FORMATS[format].has_stacks and not view.exact:
+        return [f"This profile has no whole stacks, so the file has {ESTIMATED_STACKS}."]
+    found = ["Some figures are estimates."] * view.estimated
+    if format == "pstats" and not view.counted:
+        found.append("Calls are unknown, so the counts in this file are not calls.")
+    return found

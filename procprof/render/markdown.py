@@ -5,7 +5,9 @@ GitHub finds mentions, issue numbers and emoji after it has undone escapes. Only
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
+from procprof.answers.table import Table
 from procprof.words import printable, shortened
 
 LONGEST_NAME = 120
@@ -71,3 +73,23 @@ def small(markdown: str) -> str:
 
 def paragraphs(*blocks: str) -> str:
     return "\n\n".join(filter(None, blocks))
+
+
+def function_table(functions: Table[Any], most: int) -> str:
+    """Names come first here, each above its module, since an issue is narrow."""
+    rows = [
+        dict(zip(functions.shown, functions.cells(row), strict=True))
+        for row in functions.rows[:most]
+    ]
+    by_kind = {column.holds: column for column in functions.shown}
+    name, module = by_kind["functions"], by_kind["modules"]
+    used = [c for c in functions.shown if c not in (name, module) and any(row[c] for row in rows)]
+    cells = [
+        [
+            f"{code(row[name])}<br>{small(code(row[module]))}",
+            *(prose(row[column]).replace(" ", "\N{NO-BREAK SPACE}") for column in used),
+        ]
+        for row in rows
+    ]
+    align = "<" + "".join(">" if column.holds == "figures" else "<" for column in used)
+    return table([column.header for column in (name, *used)], align, cells) if rows else ""

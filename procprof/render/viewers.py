@@ -19,8 +19,8 @@ from procprof.errors import ProcprofError
 from procprof.formats.pstats_writer import pstats_bytes
 from procprof.formats.pyinstrument import session_bytes
 from procprof.profile.measures import NANOSECONDS
-from procprof.query.view import View
-from procprof.render.exports import selected_profile, stacks_title
+from procprof.query.view import View, selected_profile
+from procprof.render.exports import stacks_title
 from procprof.render.pictures.graphviz import svg_from_dot
 from procprof.words import printable
 

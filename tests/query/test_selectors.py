@@ -241,3 +241,10 @@ def test_a_count_that_was_shared_out_is_marked_and_an_exact_one_is_not(tmp_path)
     assert "~10 calls" in capture.graph(focus="a").to_dot()
     assert " ~10  leaf" in str(capture.callers("leaf", focus="a"))
     assert "~" not in str(capture.top())
+
+
+def test_the_hot_path_leaves_a_cycle_by_its_heaviest_exit():
+    paths = {"main;task;run;task;heavy": 9.0, "main;task;run;light": 0.1, "main": 0.1}
+    selected = view(profile(paths, whole=True), Selection())
+    hot_path = trim(selected, Limits()).hot_path
+    assert [selected.names[function] for function in hot_path] == ["main", "task", "heavy"]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import procprof as api
 from procprof.formats.packed_json import pack, unpack
-from procprof.render.report.views import timeline_png
+from procprof.render.pictures.timeline import timeline_png
 from procprof.store.writer import CaptureWriter
 from tests.support.commands import procprof, refusal
 from tests.support.synthetic_capture import write_capture

@@ -29,7 +29,7 @@ class PrefixTotal:
     lengths: list[int] = field(default_factory=lambda: [0] * len(ACTIONS))
 
 
-class Row(NamedTuple):
+class ChartRow(NamedTuple):
     """Neighbouring rows of one `group` share a label on the axis."""
 
     group: str
@@ -53,7 +53,7 @@ class TaskChart:
     """`prefixes` have exact totals, longest first. `cells` is set if the bars are aggregated."""
 
     prefixes: Sequence[PrefixTotal]
-    rows: Sequence[Row]
+    rows: Sequence[ChartRow]
     bars: Sequence[Bar]
     intervals: int
     cells: Grid | None
@@ -132,12 +132,12 @@ def _grouped(lanes: Sequence[Lane]) -> list[list[Lane]]:
     return [[x for each in own[n : n + size] for x in each] for n in range(0, len(own), size)]
 
 
-def _group_row(lanes: Sequence[Lane], names: dict[str, str]) -> Row:
+def _group_row(lanes: Sequence[Lane], names: dict[str, str]) -> ChartRow:
     first, last = names[lanes[0].process], names[lanes[-1].process]
     if len(lanes) == 1:
-        return Row(first, f"{first}, thread {lanes[0].thread}")
+        return ChartRow(first, f"{first}, thread {lanes[0].thread}")
     span = first if first == last else f"{first} to {last}"
-    return Row(first, f"{span}, {len(lanes):,} threads")
+    return ChartRow(first, f"{span}, {len(lanes):,} threads")
 
 
 def _cells(

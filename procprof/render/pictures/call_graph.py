@@ -9,7 +9,7 @@ from procprof.answers.graph import Edge, Limits, Trimmed, heaviest_way_in, trim
 from procprof.answers.notes import notes_for
 from procprof.profile.kinds import is_event_loop
 from procprof.query.view import View
-from procprof.render.pictures.drawing import Arrow, Box, Drawing, blend
+from procprof.render.pictures.drawing import Arrow, Box, Drawing, blend, picture_key
 from procprof.words import duration, percent, plural
 
 # Positions are square roots of shares, since most boxes have a few percent.
@@ -28,19 +28,18 @@ def draw_call_graph(
         view = view.leading_to(view.find(callers_of))
     trimmed = trim(view, limits)
     notes = notes_for(whole, marked=not view.graph.estimates.isdisjoint(trimmed.nodes))
-    remarks = [*notes.remarks, *_legend(trimmed, limits)]
     if callers_of:
         trimmed = replace(trimmed, hot_path=heaviest_way_in(trimmed, view.focused))
-        notes = replace(notes, title=f"{notes.title}: callers of {callers_of}")
-        remarks[0] = (
+        statement = (
             f"100% is the {duration(view.whole_ns)} in {callers_of}: "
             f"{percent(view.whole_ns, whole.whole_ns)} of the selected "
             f"{duration(whole.whole_ns)}. Each caller shows the part that comes through it."
         )
+        notes = replace(notes, title=f"{notes.title}: callers of {callers_of}", statement=statement)
     boxes = [_box(view, trimmed, f, bool(callers_of)) for f in trimmed.nodes]
     hot_edges = set(pairwise(trimmed.hot_path))
     arrows = [_arrow(view, e, (e.caller, e.callee) in hot_edges) for e in trimmed.edges]
-    return Drawing(replace(notes, remarks=tuple(remarks)), boxes, arrows)
+    return Drawing(notes, boxes, arrows, _legend(trimmed, limits))
 
 
 def heat(ns: float, whole_ns: float) -> float:
@@ -117,7 +116,10 @@ def _legend(trimmed: Trimmed, limits: Limits) -> list[str]:
     if trimmed.plumbing_ns > trimmed.whole_ns / 1000:
         share = percent(trimmed.plumbing_ns, trimmed.whole_ns)
         dropped.append(f"asyncio and tornado plumbing (self {share})")
-    key = "Warmer: more total time. Larger name: more self time. Dark red: hottest path."
+    key = "Dark red: hottest path."
     if any(edge.bridged for edge in trimmed.edges):
         key += " Dotted: through dropped functions."
-    return [shown + (f" Dropped: {'; '.join(dropped)}." if dropped else ""), key]
+    return [
+        shown + (f" Dropped: {'; '.join(dropped)}." if dropped else ""),
+        picture_key("Warmer: more total time.", "more self time", key),
+    ]

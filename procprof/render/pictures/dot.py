@@ -59,10 +59,10 @@ def _table(rows: list[str], spacing: int = 0) -> str:
 
 def _legend(drawing: Drawing) -> str:
     """Larger on a larger picture, which is shown at a smaller scale."""
-    notes, size = drawing.notes, min(14 + len(drawing.boxes) / 10, 20)
+    notes, size = drawing.caption, min(14 + len(drawing.boxes) / 10, 20)
     rows = [_row(shortened(notes.title, 70), 1.9 * size, bold=True, side="left")]
     paragraphs = [(notes.subtitle, INK), *((alert, ALERT) for alert in notes.alerts)]
-    paragraphs += [(remark, GREY if rank else INK) for rank, remark in enumerate(notes.remarks)]
+    paragraphs += [(r, INK if r == notes.statement else GREY) for r in notes.footer]
     for paragraph, colour in paragraphs:
         for line in wrap(shortened(paragraph, 600), LEGEND_LETTERS, break_on_hyphens=False):
             rows.append(_row(line, size, colour, side="left"))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from procprof.answers.notes import Notes
+from procprof.answers.notes import Local, Notes
 
 Ramp = Sequence[tuple[float, str]]
 
@@ -41,6 +41,16 @@ class Drawing:
     notes: Notes
     boxes: Sequence[Box]
     arrows: Sequence[Arrow]
+    legend: Sequence[str] = ()
+
+    @property
+    def caption(self) -> Notes:
+        return self.notes.remarking(*self.legend)
+
+
+def picture_key(colours: str, size: str, lines: str) -> Local:
+    """Where a drawing is quoted as a diagram, its names are all of one size."""
+    return Local(f"{colours} Larger name: {size}. {lines}", f"{colours} {lines}")
 
 
 def blend(ramp: Ramp, position: float) -> str:

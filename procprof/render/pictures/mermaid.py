@@ -15,8 +15,8 @@ JOINER = "\N{WORD JOINER}"
 
 
 def mermaid_source(drawing: Drawing) -> str:
-    notes = drawing.notes
-    prose = (notes.title, notes.subtitle, *notes.alerts, *notes.remarks)
+    notes = drawing.caption
+    prose = (notes.title, notes.subtitle, *notes.alerts, *notes.footer)
     legend = [line for text in prose for line in wrap(shortened(text, 600), 80)]
     lines = [f"legend[{_label(legend)}]", "style legend fill:#fff,stroke:#ccc,color:#1f2328"]
     for box in drawing.boxes:

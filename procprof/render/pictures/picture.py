@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from procprof.errors import ProcprofError
+from procprof.render.files import write_file
 from procprof.render.pictures.dot import dot_source
 from procprof.render.pictures.drawing import Drawing
 from procprof.render.pictures.graphviz import png_from_dot, svg_from_dot
@@ -58,14 +59,3 @@ def picture_suffix(path: Path) -> str:
             f"Cannot tell a picture format from {path.name}. Use one of {', '.join(SUFFIXES)}."
         )
     return path.suffix.lower()
-
-
-def write_file(path: Path, content: bytes) -> Path:
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise ProcprofError(
-            f"Cannot write {path}: {error.strerror}. Choose another place with -o."
-        ) from error
-    return path

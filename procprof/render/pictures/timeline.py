@@ -9,15 +9,17 @@ from textwrap import wrap
 
 from PIL import Image, ImageDraw, ImageFont
 
-from procprof.answers.notes import Notes
+from procprof.answers.notes import Notes, mishaps, shared_processes
 from procprof.answers.timeline.curves import Curve
-from procprof.answers.timeline.panels import Timeline
-from procprof.answers.usage import size
+from procprof.answers.timeline.panels import Timeline, timeline
+from procprof.query.selection import Selection
 from procprof.render import palette
 from procprof.render.pictures.drawing import blend
+from procprof.render.report.summary import subtitle
 from procprof.render.timeline_words import NO_TASKS, aggregation_remark, legend_names
+from procprof.store.source import Source
 from procprof.telemetry.model import ACTIONS, COMPUTE, MICROSECONDS
-from procprof.words import printable, shortened
+from procprof.words import plural, printable, shortened, size
 
 WIDTH, TALLEST = 1800, 2600
 MARGIN, LEFT, RIGHT = 36, 190, 1750
@@ -27,7 +29,21 @@ SMALL, NORMAL, LARGE = 19, 22, 36
 PROSE_LETTERS = 170
 
 
-def timeline_png(timeline: Timeline, notes: Notes) -> bytes:
+def timeline_png(source: Source) -> bytes | None:
+    """Tasks above CPU and memory, or None if the source has no telemetry."""
+    manifest = source.manifest
+    if source.telemetry.absent:
+        return None
+    notes = Notes(
+        "Timeline" + (f" of {plural(manifest.tasks, 'task')}" if manifest.tasks else ""),
+        subtitle(source, Selection()),
+        tuple(mishaps(source)),
+        remarks=tuple(shared_processes(manifest.processes)),
+    )
+    return _drawn(timeline(manifest, source.telemetry), notes)
+
+
+def _drawn(timeline: Timeline, notes: Notes) -> bytes:
     sheet = _Sheet(timeline)
     sheet.heading(notes)
     sheet.tasks()

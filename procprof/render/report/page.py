@@ -12,16 +12,16 @@ import jinja2
 
 from procprof.errors import DamagedFileError
 from procprof.formats.packed_json import pack
+from procprof.query.scope import all_views
 from procprof.query.selection import Selection
-from procprof.query.view import View
-from procprof.render.pictures.picture import write_file
+from procprof.render.files import write_file
 from procprof.render.report.metrics import metrics_section
 from procprof.render.report.profiles import profiles_section
 from procprof.render.report.section import Section
 from procprof.render.report.summary import summary
 from procprof.render.report.timeline import timeline_section
+from procprof.render.tables import grid_html
 from procprof.store.source import Source
-from procprof.telemetry.model import Telemetry
 from procprof.words import printable
 
 STYLES = ("uplot/uPlot.min.css", "page.css")
@@ -58,14 +58,13 @@ class Report:
         return f'<iframe {frame} srcdoc="{escape(self._html)}"></iframe>'
 
 
-def make_report(
-    source: Source, selection: Selection, roles: list[View], telemetry: Telemetry
-) -> Report:
+def report(source: Source, selection: Selection) -> Report:
+    roles = all_views(source, selection)
     damage: list[str] = []
 
     def unless_damaged(section: Callable[..., Section]) -> Section:
         try:
-            return section(source.manifest, telemetry)
+            return section(source.manifest, source.telemetry)
         except DamagedFileError as error:
             damage.append(str(error))
             return Section(absent=str(error))
@@ -75,11 +74,12 @@ def make_report(
         "profiles": profiles_section(roles) if roles else Section(absent=NO_PROFILES),
         "metrics": unless_damaged(metrics_section),
     }
-    top = summary(source, selection, roles, telemetry, damage)
+    top = summary(source, selection, roles, damage)
     script = "\n".join([f"/*\nuPlot\n\n{_asset('uplot/LICENSE')}\n*/", *map(_asset, SCRIPTS)])
     html = _template().render(
         sections,
         summary=top,
+        grid_html=grid_html,
         blocks={
             name: b64encode(pack(block)).decode()
             for section in sections.values()

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,8 +14,7 @@ from procprof.answers.top import ranked
 from procprof.errors import ProcprofError
 from procprof.profile.functions import BUILTIN_FILE, Function
 from procprof.profile.stacks import NO_PARENT
-from procprof.query.patterns import TOPICS, NoMatchError, matching
-from procprof.query.scope import view_of
+from procprof.query.scope import topic_views
 from procprof.query.view import View
 from procprof.render.pictures.call_graph import draw_call_graph
 from procprof.render.pictures.dot import dot_source
@@ -37,23 +36,12 @@ def profiles_section(roles: Sequence[View]) -> Section:
     index = []
     for whole in roles:
         topics = []
-        for name, view in _topics(whole):
+        for name, view in topic_views(whole):
             block = f"profile-{len(blocks)}"
             blocks[block] = _block(view)
             topics.append({"name": printable(name), "block": block})
         index.append({"name": whole.role, "topics": topics})
     return Section({"profiles": {"roles": index}, **blocks})
-
-
-def _topics(whole: View) -> Iterator[tuple[str, View]]:
-    yield ", ".join(whole.selection.focus) or "everything", whole
-    for topic in () if whole.selection.focus else TOPICS:
-        if matching(topic, whole.functions) & whole.graph.nodes.keys():
-            selection = replace(whole.selection, role=whole.role, focus=(topic,))
-            try:
-                yield topic, view_of(whole.source, selection)
-            except NoMatchError:
-                continue
 
 
 def _block(view: View) -> dict[str, Any]:
@@ -67,8 +55,8 @@ def _block(view: View) -> dict[str, Any]:
     packages = _packages(view)
     position = {name: n for n, name in enumerate(packages)}
     return {
-        "statement": printable(notes.remarks[0]),
-        "notes": printable(" ".join([f"{notes.title}: {notes.subtitle}.", *notes.remarks[1:]])),
+        "statement": printable(notes.statement),
+        "notes": printable(" ".join([f"{notes.title}: {notes.subtitle}.", *notes.remarks])),
         "whole": _microseconds(view.whole_ns),
         "name": [printable(tree.names[f]) for f in shown],
         "module": [printable(tree.functions[f].module) for f in shown],
@@ -110,9 +98,11 @@ def _packages(view: View) -> dict[str, str]:
 
 def _call_graph(view: View, row_of: Mapping[int, int], notes: Notes) -> dict[str, Any]:
     drawing = draw_call_graph(view)
-    legend = " ".join(remark for remark in drawing.notes.remarks if remark not in notes.remarks)
+    legend = " ".join(
+        [*(r for r in drawing.notes.remarks if r not in notes.remarks), *drawing.legend]
+    )
     try:
-        svg = _slimmed(svg_from_dot(dot_source(replace(drawing, notes=Notes("")))))
+        svg = _slimmed(svg_from_dot(dot_source(replace(drawing, notes=Notes(), legend=()))))
     except ProcprofError as error:
         svg, legend = '<svg viewBox="0 0 1 1"></svg>', f"There is no call graph. {error}"
     boxes = {f"n{box.id}": row_of[box.id] for box in drawing.boxes}

@@ -13,5 +13,5 @@ class Section:
 
     blocks: Mapping[str, dict[str, Any]] = field(default_factory=dict)
     remarks: Sequence[str] = ()
-    table: Table | None = None
+    table: Table[Any] | None = None
     absent: str = ""

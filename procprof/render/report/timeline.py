@@ -4,11 +4,10 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any
 
-from procprof.answers.notes import Notes
-from procprof.answers.table import Table
+from procprof.answers.notes import Notes, shared_processes
+from procprof.answers.table import Column, Table
 from procprof.answers.timeline.panels import Panels, process_panels, timeline
-from procprof.answers.timeline.task_chart import TaskChart
-from procprof.answers.usage import shared_processes
+from procprof.answers.timeline.task_chart import PrefixTotal, TaskChart
 from procprof.render import palette
 from procprof.render.report.section import Section
 from procprof.render.timeline_words import NO_TASKS, aggregation_remark, legend_names
@@ -104,11 +103,14 @@ def _tasks(chart: TaskChart) -> dict[str, Any]:
     }
 
 
-def _prefix_table(chart: TaskChart) -> Table:
-    rows = [
-        [total.name, count(total.tasks), count(total.failures)]
-        + [seconds(length * 1000) for length in total.lengths]
-        for total in chart.prefixes
+def _prefix_table(chart: TaskChart) -> Table[PrefixTotal]:
+    def time(action: int) -> Column[PrefixTotal]:
+        return Column(f"{ACTIONS[action]} s", lambda total: seconds(total.lengths[action] * 1000))
+
+    columns: list[Column[PrefixTotal]] = [
+        Column("prefix", lambda total: total.name, "words"),
+        Column("tasks", lambda total: count(total.tasks)),
+        Column("failed attempts", lambda total: count(total.failures)),
+        *map(time, range(len(ACTIONS))),
     ]
-    header = ["prefix", "tasks", "failed attempts", *(f"{action} s" for action in ACTIONS)]
-    return Table(Notes(""), header, "<>>>>>>", rows)
+    return Table(Notes(), columns, chart.prefixes)

@@ -7,7 +7,7 @@ from PIL import Image, ImageColor
 
 import procprof as api
 from procprof.render import palette
-from procprof.render.report.views import timeline_png
+from procprof.render.pictures.timeline import timeline_png
 from tests.support.commands import procprof, refusal
 
 

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from procprof.answers.answer import Answer
-from procprof.answers.table import Table, table_html, table_text
+from procprof.answers.table import Table
+from procprof.render.tables import table_html, table_text
 
 
 class Result:
@@ -23,7 +24,7 @@ class Result:
         return list(dict.fromkeys(w for table in self._tables for w in table.notes.warnings))
 
     @cached_property
-    def _tables(self) -> list[Table]:
+    def _tables(self) -> list[Table[Any]]:
         return [table for answer in (self._first, *self._later) for table in answer.tables]
 
     def __str__(self) -> str:

@@ -1,51 +1,51 @@
 """Find the wait in which a program spends most of its time, and the calls that lead to it."""
 
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 
+from procprof.answers.answer import calls_data, function_data
+from procprof.answers.hotspots.finding import (
+    Evidence,
+    Finding,
+    Question,
+    graph_command,
+    named,
+    wrappers,
+)
 from procprof.profile import kinds
 from procprof.profile.functions import BUILTIN_FILE, Function, bare_name
 from procprof.profile.graph import NOTHING, ROOT, CallGraph
 from procprof.profile.model import Labels
 from procprof.query.view import View, select
 from procprof.store.source import RoleProfile
+from procprof.words import duration, percent
 
+PLACE = 0
 LEAST_NS, LEAST_SHARE = 1e8, 0.01
+MOST_STEPS = 10
 DASK_PACKAGES = ("dask", "distributed", "tornado")
 # Modules that wait on behalf of their callers, and the loops that wait only for work to arrive.
 _WAITING_MODULES = ("threading", "queue", "selectors", "asyncio.windows_events")
 _SERVING_LOOPS = ("_worker", "serve_forever", "_watch")
 
 
-@dataclass(frozen=True)
-class Wait:
-    """`ns` is in `path[0]`, `all_ns` in any wait, and `whole_ns` is waits and work together.
+def find(question: Question) -> Iterator[Finding]:
+    """Only where waits are most of the time of a program's own thread.
 
-    `path` leads outwards by the heaviest callers. `caller` is the first on it that is neither
-    Python's nor, if there is a choice, Dask's. Functions are those of `view`.
+    It names the first caller that is neither Python's nor, if there is a choice, Dask's.
     """
-
-    view: View
-    path: Sequence[int]
-    ns: float
-    all_ns: float
-    whole_ns: float
-    caller: int | None
-    caller_share: float
-
-
-def main_wait(view: View) -> Wait | None:
-    """Only where waits are most of the time of a program's own thread."""
+    view = question.view
     shown_ns = sum(part.calls.whole_ns for part in view.parts if _is_program(part.labels))
     parts = [
         p for p in view.profile.parts if p.labels["role"] == view.role and _is_program(p.labels)
     ]
     selection = view.selection
     if selection.prefix or selection.thread not in (None, "main") or not parts:
-        return None
+        return
     if view.idle_ns < max(LEAST_NS, shown_ns / 2):
-        return None
+        return
     stored = RoleProfile(replace(view.profile, parts=parts), view.processes)
     everything, awake = (
         select(
@@ -65,20 +65,52 @@ def main_wait(view: View) -> Wait | None:
     all_ns = sum(ns for ns, _, _ in waits)
     whole_ns = min(all_ns + shown_ns, everything.whole_ns)
     if all_ns < max(LEAST_NS, whole_ns / 2):
-        return None
+        return
     ns, path, graph = max(waits, key=lambda wait: wait[0])
-    callers = [f for f in path[1:] if not is_pythons(functions[f])]
-    own = [f for f in callers if not is_dasks(functions[f])]
+    callers = [f for f in path[1:] if not _is_pythons(functions[f])]
+    own = [f for f in callers if not _is_dasks(functions[f])]
     caller = next(iter(own or callers), None)
     share = 0 if caller is None else graph.nodes[caller].total_ns / graph.nodes[path[0]].total_ns
-    return Wait(everything, path, ns, all_ns, whole_ns, caller, min(share, 1))
+    function, thread = path[0], everything.parts[0].labels["thread"] or None
+    seen = replace(
+        everything, whole_ns=whole_ns, selection=replace(selection, idle=True, thread=thread)
+    )
+    calls = calls_data(seen, everything.graph.nodes[function].calls)
+    evidence = Evidence(seen, function, ns, calls, caller, min(share, 1))
+    headline = (
+        f"Mostly waiting: {duration(ns)} in {named(seen, function)}, "
+        f"{percent(ns, whole_ns)} of {duration(whole_ns)} of waits and work"
+    )
+    details = evidence.origin()
+    if steps := _steps(everything, path):
+        details.append(f"Mainly by way of {' > '.join(steps)}")
+    if all_ns > 1.01 * ns:
+        details.append(f"Other waits take {duration(all_ns - ns)}")
+    cautions = [] if selection.idle else ["Waits are set aside from every other figure here."]
+    command = graph_command(seen, question.sources, "--callers-of", function)
+    extras = {"path": [function_data(functions[f]) for f in reversed(path)]}
+    yield Finding("wait", headline, evidence, details, cautions, command, extras)
 
 
-def is_dasks(function: Function) -> bool:
+def _steps(view: View, outwards: Sequence[int]) -> list[str]:
+    """Where the path enters and leaves each module, outermost first. Dask counts as one."""
+    functions, skipped = view.functions, wrappers(view)
+    path = [f for f in outwards[:0:-1] if f not in skipped and not _is_pythons(functions[f])]
+    runs = [
+        list(run)
+        for _, run in groupby(path, lambda f: _is_dasks(functions[f]) or functions[f].module)
+    ]
+    steps = [named(view, f) for run in runs for f in dict.fromkeys((run[0], run[-1]))]
+    if len(steps) > MOST_STEPS:
+        steps[MOST_STEPS // 2 : -MOST_STEPS // 2] = ["..."]
+    return steps
+
+
+def _is_dasks(function: Function) -> bool:
     return function.module.partition(".")[0] in DASK_PACKAGES
 
 
-def is_pythons(function: Function) -> bool:
+def _is_pythons(function: Function) -> bool:
     package = function.module.partition(".")[0]
     return function.file == BUILTIN_FILE or package in sys.stdlib_module_names
 
@@ -102,7 +134,7 @@ def _heaviest_path(graph: CallGraph, function: int) -> list[int]:
 def _awaits_work(path: Sequence[Function]) -> bool:
     for function in path:
         if function.file != BUILTIN_FILE and function.module not in _WAITING_MODULES:
-            is_library = is_pythons(function) or is_dasks(function)
+            is_library = _is_pythons(function) or _is_dasks(function)
             is_serving = is_library and bare_name(function) in _SERVING_LOOPS
             return is_serving or kinds.is_event_loop(function)
     return any(function.module == "selectors" for function in path)

@@ -1,9 +1,7 @@
-"""What the reading commands share: the selectors, sources, and ways of printing."""
+"""What the reading commands share: their options, and the sources that they open."""
 
 import gc
-import json
-import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -12,12 +10,11 @@ import click
 
 from procprof.answers.graph import MOST_NODES, Limits
 from procprof.api.capture import Capture, load
-from procprof.api.results import Result
 from procprof.cli.decorators import together
+from procprof.cli.output import say
 from procprof.cli.values import Choice, Percent
 from procprof.query.patterns import TOPICS
 from procprof.query.selection import SELECTORS, Selector
-from procprof.words import printable
 
 PATTERN_HELP = (
     "A SOURCE is a capture directory, a bundle's zip, a pstats file, or a directory or zip of "
@@ -97,40 +94,3 @@ def opened(sources: Sequence[str], strict: bool) -> Capture:
     if strict:
         capture.require_complete()
     return capture
-
-
-def say(message: str) -> None:
-    click.echo(printable(message), err=True)
-
-
-def warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        say(f"Warning: {warning}")
-
-
-def print_text(text: str) -> None:
-    """Letters that the terminal's encoding lacks are escaped."""
-    encoding = sys.stdout.encoding or "utf-8"
-    try:
-        text.encode(encoding)
-    except UnicodeEncodeError:
-        plain = text.translate(str.maketrans("·µ├└│─…±×", "|u|`|-.~x"))
-        text = plain.encode(encoding, "backslashreplace").decode(encoding)
-    click.echo(text)
-
-
-def print_paths(paths: Iterable[Path]) -> None:
-    print_text("\n".join(printable(str(path)) for path in paths))
-
-
-def show(result: Result, as_json: bool) -> None:
-    if as_json:
-        data = result.to_dict()
-        click.echo(json.dumps(data, indent=1))
-        warn(data["warnings"])
-        return
-    text = str(result)
-    print_text(text)
-    # On a terminal, what the table has just said need not be said again.
-    seen = " ".join(text.split()) if sys.stdout.isatty() and sys.stderr.isatty() else ""
-    warn(warning for warning in result.warnings if warning not in seen)

@@ -6,7 +6,7 @@ from itertools import chain
 from procprof.answers.comparison import Comparison
 from procprof.answers.diff import diff_table, whole_change
 from procprof.answers.graph import Limits, limits_from
-from procprof.api.results import Result
+from procprof.api.result import Result
 from procprof.errors import CheckFailedError, ProcprofError
 from procprof.render.pictures.diff_graph import draw_diff
 from procprof.render.pictures.picture import Picture

@@ -1,0 +1,158 @@
+"""What a kind of finding is asked and gives, and what the kinds share."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence, Set
+from dataclasses import dataclass, replace
+from typing import Any
+
+from procprof.answers.answer import calls_mark, function_data
+from procprof.profile import kinds
+from procprof.profile.calls import Calls
+from procprof.profile.functions import Function, bare_name
+from procprof.profile.graph import ROOT
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.patterns import pattern_for
+from procprof.query.view import View
+from procprof.store.manifest import Process
+from procprof.words import command_line, percent
+
+WRAPPER = re.compile(r"\w*(wrapper|wrapped)\w*|_*(wrap|decorated|new_?f)(_?(fn|func|function))?")
+NESTED_WRAPPER = re.compile(r"_*(inner|decorator)(_?(fn|func|function))?")
+
+
+@dataclass(frozen=True)
+class Question:
+    """`sources` are the words that name the source in the commands that are shown."""
+
+    view: View
+    limit: int
+    sources: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`ns` is in the function. `caller` has the largest share of it."""
+
+    view: View
+    function: int
+    ns: float
+    calls: int | None
+    caller: int | None
+    caller_share: float
+
+    @property
+    def share(self) -> float:
+        return self.ns / self.view.whole_ns if self.view.whole_ns else 0
+
+    @property
+    def tasks(self) -> int | None:
+        return tasks_of(self.view)
+
+    def origin(self, of: str = "it") -> list[str]:
+        if self.caller is None:
+            return []
+        return [
+            f"{percent(self.caller_share, 1)} of {of} comes from {named(self.view, self.caller)}"
+        ]
+
+    def data(self) -> dict[str, Any]:
+        view, calls, tasks, seconds = self.view, self.calls, self.tasks, self.ns / NANOSECONDS
+        caller = None if self.caller is None else function_data(view.functions[self.caller])
+        return {
+            **function_data(view.functions[self.function]),
+            "process": view.processes[0].name if view.selection.process else None,
+            "seconds": seconds,
+            "share": self.share,
+            "calls": calls,
+            "calls_estimated": bool(calls_mark(view, self.function)),
+            "seconds_per_call": seconds / calls if calls else None,
+            "calls_per_task": calls / tasks if calls and tasks else None,
+            "seconds_per_task": seconds / tasks if tasks else None,
+            "caller": caller and caller | {"share": self.caller_share},
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """`extras` is its own JSON. `also` are the other functions that its details are about."""
+
+    kind: str
+    headline: str
+    evidence: Evidence
+    details: Sequence[str]
+    cautions: Sequence[str]
+    command: str
+    extras: Mapping[str, Any]
+    also: Sequence[int] = ()
+    process: Process | None = None
+
+    @property
+    def functions(self) -> list[Function]:
+        places = (self.evidence.function, self.evidence.caller, *self.also)
+        return [self.evidence.view.functions[place] for place in places if place is not None]
+
+    def data(self) -> dict[str, Any]:
+        own = {"notes": list(self.cautions), "command": self.command}
+        return {"kind": self.kind, **self.evidence.data(), **self.extras, **own}
+
+
+def tasks_of(view: View) -> int | None:
+    """The cluster's count says nothing of one worker, or of one kind of task."""
+    selection = view.selection
+    is_some = selection.prefix or (selection.process and len(view.source.serving(view.role)) > 1)
+    return None if is_some else view.source.manifest.tasks
+
+
+def named(view: View, function: int) -> str:
+    if kinds.is_event_loop(view.functions[function]):
+        return "the event loop"
+    return f"{view.names[function]} ({view.functions[function].module})"
+
+
+def graph_command(view: View, sources: Sequence[str], flag: str = "", function: int = 0) -> str:
+    words = ["procprof", "graph", *sources, *replace(view.selection, role=view.role).arguments()]
+    if flag:
+        words += [flag, pattern_for(view.functions, function)]
+    return command_line(words)
+
+
+def wrappers(view: View) -> set[int]:
+    """What decorators put round a function, as far as names tell."""
+    found = set()
+    for place in view.graph.nodes.keys() - view.focused:
+        function = view.functions[place]
+        name = bare_name(function)
+        is_nested = "<locals>" in function.name or function.module == "contextlib"
+        may_be_nested = is_nested or not view.profile.qualified
+        if (may_be_nested and WRAPPER.fullmatch(name)) or (
+            is_nested and NESTED_WRAPPER.fullmatch(name)
+        ):
+            found.add(place)
+    return found
+
+
+def plumbing_of(view: View) -> set[int]:
+    functions = view.functions
+    return {
+        function
+        for function in view.graph.nodes.keys() - view.focused
+        if kinds.is_plumbing(functions[function]) or kinds.is_event_loop(functions[function])
+    }
+
+
+def main_caller(
+    parts: Iterable[Calls], function: int, skipped: Set[int]
+) -> tuple[int | None, float]:
+    """The caller with the most of a function's self time, looking past the skipped functions."""
+    callers: dict[int, float] = defaultdict(float)
+    skipped = skipped - {function}
+    for calls in parts:
+        if function in calls.graph.nodes:
+            for caller, ns in calls.callers_past(function, skipped):
+                callers[caller] += ns
+    whole_ns = sum(callers.values())
+    caller = max(callers, key=callers.__getitem__, default=ROOT)
+    if caller == ROOT or not whole_ns:
+        return None, 0
+    return caller, callers[caller] / whole_ns

@@ -1,0 +1,145 @@
+"""Heavy self time, and cheap functions that are called very often."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from procprof.answers.answer import calls_data, calls_mark, function_data
+from procprof.answers.hotspots.finding import (
+    Evidence,
+    Finding,
+    Question,
+    graph_command,
+    main_caller,
+    named,
+    plumbing_of,
+    wrappers,
+)
+from procprof.profile import kinds
+from procprof.profile.functions import short_name
+from procprof.profile.graph import Cost, add_graphs
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.view import View
+from procprof.words import duration, percent, plural, rate
+
+PLACE = 2
+LEAST_SHARE = 0.005
+FREQUENT_CALLS, CHEAP_NS = 1000, 10_000
+# However the heavy functions fill the list, this many places go to the frequent ones.
+FREQUENT_PLACES = 2
+USUAL_OVERHEAD_NS, MOST_OVERHEAD_NS = 300, 1000
+NOTABLE_OVERHEAD, NOTABLE_INSIDE = 0.25, 0.2
+# Getting the GIL back takes up to a switch interval, 5 ms, for each thread that is ahead.
+GIL_LEAST_NS, GIL_MOST_NS = 30_000, 50_000_000
+NON_BLOCKING_MODULES = ("tornado.iostream", "asyncio.selector_events")
+
+
+def find(question: Question) -> Iterator[Finding]:
+    """A function's time includes that of the builtins and comprehensions that it runs."""
+    view, limit = question.view, question.limit
+    functions, graph = view.functions, view.graph
+    plumbing = plumbing_of(view)
+    inline = {f for f in graph.nodes if kinds.is_inline(functions[f])}
+    charged = [part.calls.hide(inline) for part in view.parts]
+    nodes = add_graphs([calls.graph for calls in charged]).nodes
+    least_ns = max(LEAST_SHARE * view.whole_ns, 1)
+    ranked = [f for f, cost in nodes.items() if cost.self_ns >= least_ns and f not in plumbing]
+    ranked.sort(key=lambda function: -nodes[function].self_ns)
+    frequent = [f for f in ranked if view.counted and _is_frequent(nodes[f])]
+    chosen = list(dict.fromkeys(frequent[: min(FREQUENT_PLACES, limit // 3)] + ranked))
+    chosen = sorted(chosen[: limit or None], key=ranked.index)
+
+    made: dict[int, dict[int, Cost]] = {function: {} for function in chosen}
+    for callee, edges in graph.callers.items():
+        for caller in made.keys() & edges.keys():
+            made[caller][callee] = edges[caller]
+    overhead_ns = _overhead_per_call(view)
+    folded = {f for f in plumbing & nodes.keys() if not kinds.is_event_loop(functions[f])}
+    folded |= wrappers(view)
+    for function in chosen:
+        cost = nodes[function]
+        inside = [(callee, edge) for callee, edge in made[function].items() if callee in inline]
+        # About half of a call's overhead falls inside it, and half in its caller.
+        events = cost.calls + sum(e.calls for e in made[function].values())
+        events += sum(edge.calls for _, edge in inside)
+        calls = calls_data(view, cost.calls)
+        yield _finding(
+            question,
+            Evidence(view, function, cost.self_ns, calls, *main_caller(charged, function, folded)),
+            function in frequent,
+            max(inside, key=lambda call: call[1].self_ns, default=None),
+            min(events * overhead_ns / 2, cost.self_ns),
+        )
+
+
+def _finding(
+    question: Question,
+    evidence: Evidence,
+    is_frequent: bool,
+    inside: tuple[int, Cost] | None,
+    overhead_ns: float,
+) -> Finding:
+    view, function, ns, calls = question.view, evidence.function, evidence.ns, evidence.calls
+    mark = calls_mark(view, function)
+    rates = [f"{mark}{plural(calls, 'call')} at {duration(ns / calls)}"] if calls else []
+    if tasks := evidence.tasks:
+        often = f"{mark}{rate(calls / tasks)} calls and " if calls else ""
+        rates.append(f"per task, {often}{duration(ns / tasks)}")
+    details = [*filter(None, ["; ".join(rates)]), *evidence.origin()]
+    extras: dict[str, Any] = {"inside": None, "overhead_seconds": overhead_ns / NANOSECONDS}
+    cautions, also = [], []
+    if inside and inside[1].self_ns > NOTABLE_INSIDE * ns:
+        inner, edge = inside
+        also.append(inner)
+        calls = calls_data(view, edge.calls)
+        often = f" ({calls_mark(view, inner)}{plural(calls, 'call')})" if calls else ""
+        details.append(f"{percent(edge.self_ns, ns)} of it is in {view.names[inner]}{often}")
+        figures = {"calls": calls, "seconds": edge.self_ns / NANOSECONDS}
+        extras["inside"] = function_data(view.functions[inner]) | figures
+        if _awaits_gil(view, function, inner, edge):
+            cautions.append("That call gives up the GIL, so this may be waiting to get it back.")
+    if overhead_ns > NOTABLE_OVERHEAD * ns:
+        share = f"{round(10 * overhead_ns / ns) * 10}%"
+        cautions.append(f"Inflated: profiler overhead may be {share} of this figure.")
+    kind = "frequent" if is_frequent else "heavy"
+    why = "cheap, but called very often" if is_frequent else "heavy self time"
+    headline = f"{named(view, function)}: {duration(ns)}, {percent(ns, view.whole_ns)}, {why}"
+    command = graph_command(view, question.sources, "--callers-of", function)
+    return Finding(kind, headline, evidence, details, cautions, command, extras, also)
+
+
+def _awaits_gil(view: View, caller: int, builtin: int, edge: Cost) -> bool:
+    """A slow call that has nothing else to wait for, while other threads had work enough."""
+    functions = view.functions
+    if not (
+        view.clock == "wall"
+        and view.counted
+        and functions[caller].module in NON_BLOCKING_MODULES
+        and short_name(functions[builtin]).startswith(("socket.", "_SSLSocket."))
+        and GIL_LEAST_NS * edge.calls < edge.self_ns < GIL_MOST_NS * edge.calls
+    ):
+        return False
+    free = kinds.waits(functions) | {n for n, f in enumerate(functions) if kinds.gives_up_gil(f)}
+    held_ns = 0.0
+    for part in view.profile.parts:
+        if part.labels["thread"] not in ("loop", ""):
+            held_ns += sum(ns for f, ns in part.calls.self_times() if f not in free)
+    return held_ns >= edge.self_ns
+
+
+def _is_frequent(cost: Cost) -> bool:
+    return cost.calls >= FREQUENT_CALLS and cost.self_ns < CHEAP_NS * cost.calls
+
+
+def _overhead_per_call(view: View) -> float:
+    """As the engine measured it, or else twice the self time of the cheapest frequent call."""
+    facts = view.profile.facts
+    if not view.counted:
+        return 0
+    if facts.get("overhead_calls"):
+        return facts.get("overhead_ns", 0) / facts["overhead_calls"]
+    costs = [
+        2 * cost.self_ns / cost.calls
+        for cost in view.graph.nodes.values()
+        if cost.calls >= FREQUENT_CALLS and cost.self_ns
+    ]
+    return min(*costs, MOST_OVERHEAD_NS) if len(costs) >= 5 else USUAL_OVERHEAD_NS
