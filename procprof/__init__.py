@@ -8,7 +8,7 @@ from procprof.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from procprof.api.capture import Capture, load
-    from procprof.api.recording import Recording, capture
+    from procprof.api.record import Recording, capture
 
 __all__ = ["Capture", "ProcprofError", "Recording", "__version__", "capture", "load"]
 
@@ -16,8 +16,8 @@ __all__ = ["Capture", "ProcprofError", "Recording", "__version__", "capture", "l
 _HOMES = {
     "Capture": "procprof.api.capture",
     "load": "procprof.api.capture",
-    "Recording": "procprof.api.recording",
-    "capture": "procprof.api.recording",
+    "Recording": "procprof.api.record",
+    "capture": "procprof.api.record",
     "load_ipython_extension": "procprof.api.magic",
 }
 

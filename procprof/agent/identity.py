@@ -1,4 +1,4 @@
-"""Who this process is, and what it runs."""
+"""Who this process is, what it runs, and its changed Dask settings, without secrets."""
 
 from __future__ import annotations
 
@@ -7,8 +7,18 @@ import platform
 import re
 import socket
 import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 COMMIT_IN_VERSION = re.compile(r"\+(?:\d+\.)?g([0-9a-f]{7,40})")
+HIDDEN = "<hidden>"
+MAX_VALUE_LENGTH = 200
+SECRET_NAME = re.compile(
+    r"secret|passw|token|credential|auth|cert|private|tls|ssl|environ|preload|argv"
+    r"|(^|[.-])(env|key|keys|apikey|pwd|pass)($|[.-])",
+    re.IGNORECASE,
+)
+URL_SECRETS = re.compile(r"(?<=://)[^/\s]*@|[?#]\S*")
 
 
 def process_id() -> str:
@@ -35,3 +45,37 @@ def versions() -> dict[str, str]:
             if commit:
                 found[f"{package}_commit"] = commit[1]
     return found
+
+
+def changed_settings() -> dict[str, str]:
+    """Text is kept only for settings that Dask itself defines: any other may be a secret."""
+    config = sys.modules.get("dask.config")
+    if config is None or not hasattr(config, "defaults"):
+        return {}
+    defaults = {name: value for tree in config.defaults for name, value in _flatten(tree)}
+    return {
+        name: _shown(name, value, known=name in defaults or name == "scheduler")
+        for name, value in sorted(_flatten(config.config), key=lambda item: item[0])
+        if name not in defaults or not _same(value, defaults[name])
+    }
+
+
+def _flatten(tree: Mapping[str, Any], path: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in list(tree.items()):
+        name = path + str(key).replace("_", "-")
+        if isinstance(value, Mapping):
+            yield from _flatten(value, name + ".")
+        else:
+            yield name, value
+
+
+def _same(value: object, default: object) -> bool:
+    return isinstance(value, (str, int, float, list, type(None))) and value == default
+
+
+def _shown(name: str, value: object, known: bool) -> str:
+    if value is None or isinstance(value, bool):
+        return str(value)
+    if SECRET_NAME.search(name) or not known or not isinstance(value, (str, int, float, list)):
+        return HIDDEN
+    return URL_SECRETS.sub("", str(value))[:MAX_VALUE_LENGTH]

@@ -45,6 +45,7 @@ def install(package: bytes) -> None:
     """Modules are compiled as they are needed, since this holds up the server's event loop."""
     sys.meta_path.insert(0, SourceImporter(json.loads(zlib.decompress(package))))
     try:
+        importlib.import_module(f"{PACKAGE}.servers.service")
         sys.modules[SLOT] = importlib.import_module(f"{PACKAGE}.registry")
     except BaseException:
         uninstall()
@@ -66,7 +67,8 @@ async def procprof(request: dict[str, Any], dask_worker: Any = None) -> bytes:
             if "package" not in request:
                 return b'{"absent": true}\n'
             install(request["package"])
-        reply: bytes = await sys.modules[SLOT].answer(request, dask_worker)
+        service = importlib.import_module(".servers.service", sys.modules[SLOT].__package__)
+        reply: bytes = await service.answer(request, dask_worker, None)
         return reply
     except Exception as error:
         return json.dumps({"error": f"procprof's agent failed: {error!r}"}).encode() + b"\n"

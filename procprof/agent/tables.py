@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from .naming import Function
+from .names import Function
 from .threads import Label
 
 Totals = dict[Function, list[int]]

@@ -1,13 +1,21 @@
-"""Tell a recording, on the thread itself, when a task begins and ends."""
+"""Tell a recorder when a task begins and ends, and time the tasks of Dask's local schedulers."""
 
 from __future__ import annotations
 
+import os
 import threading
+import time
+from concurrent.futures import Future
+from functools import partial
 from importlib import import_module
 from typing import Any
 
-from .recording import Recording
-from .telemetry.local_tasks import LocalTimer
+from .notices import notice
+from .recorder import Recorder
+from .telemetry.task_stream import ERROR, OK
+
+# Evaluated in the child, which then needs nothing of procprof.
+TIMED_BATCH = "[(now(), run([task])[0], now(), pid()) for task in batch]"
 
 
 def prefix_of(key: object) -> str:
@@ -20,24 +28,21 @@ class WorkerTaskHook:
     That covers every thread pool, `secede` and actors, and leaves the executors untouched.
     """
 
-    def __init__(self, recording: Recording, worker: Any) -> None:
-        self._recording: Recording | None = recording
+    def __init__(self, recorder: Recorder, worker: Any) -> None:
+        self._recorder: Recorder | None = recorder
         self._worker = worker
         self._lock = worker.active_threads_lock
         self._keys = worker.active_threads
         with self._lock:
             running = dict(self._keys)
         for ident, key in running.items():
-            recording.threads.enter_task(ident, prefix_of(key), "worker")
+            recorder.threads.enter_task(ident, prefix_of(key), "worker")
         if running:
-            recording.warn(
-                f"{len(running)} task(s) were already running at the start, so the functions "
-                "that they were in are not seen; only their later calls are"
-            )
+            recorder.warn(notice("already-running", count=len(running)))
         worker.active_threads_lock = self
 
     def remove(self) -> None:
-        self._recording = None
+        self._recorder = None
         if self._worker.active_threads_lock is self:
             self._worker.active_threads_lock = self._lock
 
@@ -49,35 +54,35 @@ class WorkerTaskHook:
 
     def __exit__(self, *_exception: object) -> None:
         self._lock.release()
-        recording = self._recording
-        if recording is None:
+        recorder = self._recorder
+        if recorder is None:
             return
         try:
             ident = threading.get_ident()
             key = self._keys.get(ident)
-            if key is not None or recording.threads.prefix(ident):
-                recording.switch("" if key is None else prefix_of(key), "worker")
+            if key is not None or recorder.threads.prefix(ident):
+                recorder.switch("" if key is None else prefix_of(key), "worker")
         except Exception as error:
-            recording.warn(f"procprof's agent failed to follow a task: {error!r}")
+            recorder.warn(notice("not-followed", name="task", error=repr(error)))
 
 
 class LocalTaskHook:
     """Follows the tasks of Dask's threaded scheduler."""
 
-    def __init__(self, recording: Recording, dask_local: Any) -> None:
+    def __init__(self, recorder: Recorder, dask_local: Any) -> None:
         self._module = dask_local
         self._original = execute_task = dask_local.execute_task
-        timer = LocalTimer(recording)
+        timer = LocalTimer(recorder)
 
         def around_execute_task(key: object, *arguments: object, **options: object) -> object:
             began, result = timer.begin(), None
-            switched = _switch_pool_thread(recording, key)
+            switched = _switch_pool_thread(recorder, key)
             try:
                 result = execute_task(key, *arguments, **options)
                 return result
             finally:
                 if switched:
-                    _switch_pool_thread(recording, None)
+                    _switch_pool_thread(recorder, None)
                 timer.end(key, began, result)
 
         self._wrapper = dask_local.execute_task = around_execute_task
@@ -87,10 +92,80 @@ class LocalTaskHook:
             self._module.execute_task = self._original
 
 
-def _switch_pool_thread(recording: Recording, key: object) -> bool:
+def _switch_pool_thread(recorder: Recorder, key: object) -> bool:
     """A task run by its caller's own thread stays under that caller."""
-    threads, ident = recording.threads, threading.get_ident()
+    threads, ident = recorder.threads, threading.get_ident()
     if key is not None and (threads.prefix(ident) or ident == threading.main_thread().ident):
         return False
-    recording.switch("" if key is None else prefix_of(key), threads.own_role)
+    recorder.switch("" if key is None else prefix_of(key), threads.own_role)
     return True
+
+
+class LocalTimer:
+    """A computation inside a task is part of that task, and is not counted again."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._busy: set[int] = set()
+        self._counting = threading.Lock()
+
+    def begin(self) -> float | None:
+        recorder, ident = self._recorder, threading.get_ident()
+        threads = recorder.threads
+        inside_task = ident in self._busy or ident in threads.prefixes
+        if inside_task or threads.own_role == "worker" or not recorder.active:
+            return None
+        self._busy.add(ident)
+        return time.time()
+
+    def end(self, key: object, began: float | None, result: Any) -> None:
+        if began is not None:
+            ident = threading.get_ident()
+            self._busy.discard(ident)
+            self.note(key, result is None or result[2], ident, began, time.time())
+
+    def note(self, key: object, failed: bool, thread: int, start: float, stop: float) -> None:
+        interval = {"action": "compute", "start": start, "stop": stop}
+        with self._counting:
+            self._recorder.tasks.note(key, ERROR if failed else OK, "", thread, [interval])
+
+
+class ChildTaskHook:
+    """Times each task in the child that runs it. Under `exec`, the children do that themselves."""
+
+    def __init__(self, recorder: Recorder, dask_multiprocessing: Any) -> None:
+        self._recorder = recorder
+        self._timer = LocalTimer(recorder)
+        self._module = dask_multiprocessing
+        self._original = get_async = dask_multiprocessing.get_async
+
+        def around_get_async(submit: Any, *arguments: object, **options: object) -> object:
+            if recorder.active:
+                submit = partial(self.around_submit, submit)
+            return get_async(submit, *arguments, **options)
+
+        self._wrapper = dask_multiprocessing.get_async = around_get_async
+
+    def remove(self) -> None:
+        if self._module.get_async is self._wrapper:
+            self._module.get_async = self._original
+
+    def around_submit(self, submit: Any, run: Any, batch: list[Any]) -> Future[Any]:
+        names = {"now": time.time, "pid": os.getpid, "run": run, "batch": batch}
+        return self._untimed(submit(eval, TIMED_BATCH, names))
+
+    def _untimed(self, timed: Future[Any]) -> Future[Any]:
+        self._recorder.warn(notice("children-unseen"))
+        plain: Future[Any] = Future()
+        timed.add_done_callback(partial(self._pass_on, plain))
+        return plain
+
+    def _pass_on(self, plain: Future[Any], timed: Future[Any]) -> None:
+        try:
+            rows = timed.result()
+            for start, (key, _, failed), stop, child in rows:
+                self._timer.note(key, failed, child, start, stop)
+        except BaseException as error:
+            plain.set_exception(error)
+        else:
+            plain.set_result([row[1] for row in rows])

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 import threading
+from collections.abc import Callable
 from types import FrameType
+from typing import Any, TypeVar
 
 Label = tuple[str, str, str]
 """A thread's role, kind and name."""
@@ -17,6 +20,7 @@ CLIENT_LOOP_NAME = "IO loop"
 DASK_SAMPLER_NAME = "Profile"
 MAX_PREFIXES = 500
 OTHER_PREFIXES = "(other prefixes)"
+T = TypeVar("T")
 
 
 def in_role_order(roles: set[str]) -> list[str]:
@@ -107,3 +111,14 @@ class Threads:
         if name.startswith(CLIENT_LOOP_NAME):
             return self.own_role, "loop", name
         return self.own_role, "main" if ident == threading.main_thread().ident else "other", name
+
+
+def without_collections(action: Callable[..., T], *arguments: Any) -> T:
+    """A collection could run Python code, and so let other threads run in the middle of a call."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return action(*arguments)
+    finally:
+        if collecting:
+            gc.enable()

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from IPython.core.error import UsageError
 from IPython.display import display
 
-from procprof.api.recording import capture
+from procprof.api.record import capture
 from procprof.errors import ProcprofError
 from procprof.record.options import DEFAULT_ROLES
 from procprof.store.manifest import ENGINES

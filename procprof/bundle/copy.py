@@ -1,13 +1,11 @@
 """The copy of a source from which everything in a bundle is made."""
 
-import ast
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 
+from procprof.agent.notices import notice
 from procprof.bundle.redaction.redactor import Redactor
-from procprof.bundle.redaction.text import words_of
 from procprof.errors import DamagedFileError
 from procprof.formats.packed_json import pack
 from procprof.profile.model import Profile
@@ -18,15 +16,6 @@ from procprof.store.source import RoleProfile, Source
 from procprof.store.telemetry_files import read_telemetry, telemetry_files
 from procprof.telemetry.model import Telemetry
 from procprof.words import plural
-
-STILL_RUNNING = (
-    "The capture was still running, or its recorder had been killed, so these figures are from "
-    "the last checkpoints"
-)
-UNFINISHED = "the capture had not ended"
-UNREADABLE = "its profile is missing or damaged"
-DAMAGED_TELEMETRY = "The telemetry is damaged, so tasks, CPU and memory are left out"
-SPEAKING_PACKAGES = ("agent", "api", "bundle", "record", "store")
 
 
 class Copy(Source):
@@ -48,7 +37,7 @@ class Copy(Source):
         self.label: Callable[[str], str] = str
         if redact:
             paths = {f.file for profile in self._merged.values() for f in profile.functions}
-            self._redactor = redactor = Redactor(self.manifest, paths, _own_words)
+            self._redactor = redactor = Redactor(self.manifest, paths)
             self.key, self.label, self.manifest = redactor.key, redactor.label, redactor.manifest()
             self._merged = {role: redactor.profile(own) for role, own in self._merged.items()}
         keys = (process.key for process in self.manifest.processes)
@@ -56,7 +45,7 @@ class Copy(Source):
         try:
             self._copy_telemetry(original.telemetry)
         except DamagedFileError:
-            warnings = (*self.manifest.warnings, DAMAGED_TELEMETRY)
+            warnings = (*self.manifest.warnings, notice("telemetry-damaged"))
             self.manifest = replace(self.manifest, warnings=warnings)
 
     def _copy_telemetry(self, own: Telemetry) -> None:
@@ -99,30 +88,17 @@ def _settled(source: Source) -> Manifest:
 
     def settled(process: Process) -> Process:
         if process.key in unread:
-            return replace(process, status="lost", reason=UNREADABLE)
+            return replace(process, status="lost", reason=notice("unreadable"))
         if is_running and process.status == "partial":
-            return replace(process, reason=UNFINISHED)
+            return replace(process, reason=notice("unfinished"))
         return process
 
-    warnings = [STILL_RUNNING] * is_running
+    warnings = [notice("still-running")] * is_running
     if source.skipped:
-        warnings.append(f"Left out: {plural(len(source.skipped), 'file')} that could not be read")
+        warnings.append(notice("files-unread", files=plural(len(source.skipped), "file")))
     return replace(
         manifest,
         state="partial" if is_running or unread else manifest.state,
         processes=tuple(map(settled, manifest.processes)),
         warnings=(*warnings, *manifest.warnings),
     )
-
-
-@cache
-def _own_words() -> frozenset[str]:
-    """The words of procprof's messages, read from its source so that no list can fall behind."""
-    root = Path(__file__).parents[1]
-    words = {"file", "files", "process", "processes"}
-    for package in SPEAKING_PACKAGES:
-        for file in (root / package).rglob("*.py"):
-            for node in ast.walk(ast.parse(file.read_bytes())):
-                if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                    words |= words_of(node.value)
-    return frozenset(words)

@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from procprof.cli.recording import (
+from procprof.cli.record_options import (
     address_options,
     conclude,
     engine_options,
@@ -63,9 +63,10 @@ def command(duration: float | None, output: str | None, strict: bool, **given: A
     finally:
         session.close()
     remind_of_earlier_capture(session)
-    if session.left_data_behind():
+    peers = session.peers()
+    if any(peer.silent for peer in peers):
         say("If the missing processes answer within 10 minutes, `procprof recover` fetches them.")
     say(f"To profile the client too, {CLIENT_HINT}.")
-    if options.engine == "cprofile" and session.trace_available_everywhere():
+    if options.engine == "cprofile" and all(peer.trace_available for peer in peers):
         say("This cluster can also run `--engine trace`, which gives exact call paths for less.")
     conclude(session.path, strict)

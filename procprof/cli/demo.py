@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from procprof.cli.recording import conclude, engine_options, options_from, say
+from procprof.cli.record_options import conclude, engine_options, options_from, say
 from procprof.errors import ProcprofError
 
 EXAMPLES = """\b
@@ -20,7 +20,7 @@ def command(output: str | None, **given: Any) -> None:
     """Start a local cluster, capture a task shuffle on all three roles, and draw the graphs."""
     options = options_from(given)
 
-    from procprof.api.recording import capture
+    from procprof.api.record import capture
     from procprof.record.demo import demo_cluster, shuffle
     from procprof.store.directory import claim_directory, give_back
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from procprof.cli.recording import conclude, engine_options, options_from, say
+from procprof.cli.record_options import conclude, engine_options, options_from, say
 from procprof.errors import ProcprofError
 
 EXAMPLES = """\b
@@ -35,8 +35,7 @@ def command(words: tuple[str, ...], output: str | None, **given: Any) -> int:
         hint = f"Try `python {words[0]}`" if words[0].endswith(".py") else "Check its name and PATH"
         raise ProcprofError(f"There is no command {words[0]} that can be run. {hint}.")
 
-    from procprof.record.child import run_child
-    from procprof.record.shared_capture import SharedCapture
+    from procprof.record.shared_capture import SharedCapture, run_child
 
     capture = SharedCapture(output, options)
 

@@ -8,7 +8,7 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from procprof.cli.recording import say
+from procprof.cli.record_options import say
 from procprof.record.session import Session
 
 REFRESH_SECONDS = 0.1
@@ -36,9 +36,8 @@ class Interrupts:
 
 
 def _attached(session: Session) -> str:
-    members = [m for link in session.links for m in (link.scheduler, *list(link.members.values()))]
-    count = len({m.process_id for m in members if m.process_id and not m.gone.is_set()})
-    return f"{count} process{'' if count == 1 else 'es'}"
+    attached = {p.process_id for p in session.peers() if p.process_id and not p.gone.is_set()}
+    return f"{len(attached)} process{'' if len(attached) == 1 else 'es'}"
 
 
 def wait_for_window(session: Session, duration: float | None, interrupts: Interrupts) -> None:

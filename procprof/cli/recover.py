@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from procprof.cli.recording import (
+from procprof.cli.record_options import (
     address_options,
     conclude,
     pop_target,

@@ -8,7 +8,8 @@ from typing import Any
 
 import click
 
-from procprof.cli.recording import (
+from procprof.agent.notices import notice
+from procprof.cli.record_options import (
     conclude,
     engine_options,
     options_from,
@@ -139,7 +140,7 @@ class Ending:
         if self._program.is_forked_copy:
             signal.raise_signal(number)
         self._fatal_signal = number
-        self._failure = self._failure or "was ended by SIGTERM"
+        self._failure = self._failure or notice("signalled", name="SIGTERM")
         if self._saving.locked():
             return
         saver = threading.Thread(target=self._save_and_die, name="procprof-exit")

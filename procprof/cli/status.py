@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from procprof.cli.recording import address_options, pop_target, timeout_option
+from procprof.cli.record_options import address_options, pop_target, timeout_option
 from procprof.words import printable
 
 EXAMPLES = """\b

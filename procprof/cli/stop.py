@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from procprof.cli.recording import address_options, pop_target, timeout_option
+from procprof.cli.record_options import address_options, pop_target, timeout_option
 from procprof.record.options import Options
 from procprof.words import printable
 

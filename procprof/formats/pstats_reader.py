@@ -9,9 +9,9 @@ from functools import lru_cache
 from operator import add
 from typing import Any
 
+from procprof.agent.cycles import cycle_of
+from procprof.agent.names import module_of
 from procprof.errors import DamagedFileError
-from procprof.formats.cycles import cycle_of
-from procprof.formats.module_names import module_of
 from procprof.formats.pstats_writer import PLACEHOLDER
 from procprof.formats.safe_marshal import load_marshalled
 from procprof.profile.functions import BUILTIN_FILE, Function, split_builtin

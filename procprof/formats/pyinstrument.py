@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from procprof.agent.names import module_of
 from procprof.errors import DamagedFileError
-from procprof.formats.module_names import module_of
 from procprof.formats.packed_json import MALFORMED_JSON
 from procprof.formats.stack_files import Paths
 from procprof.profile.functions import BUILTIN_FILE, Function

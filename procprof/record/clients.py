@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from types import ModuleType
 from typing import Any
 
-from procprof.agent.recording import Recording
+from procprof.agent.recorder import Recorder
 from procprof.errors import ProcprofError
 from procprof.record.options import Target
 from procprof.record.session import Session
@@ -15,9 +15,9 @@ from procprof.record.session import Session
 class ClientFollower:
     """Wraps `Client._start`, `_close` and `_shutdown`, which sync and async clients both run."""
 
-    def __init__(self, session: Session, recording: Recording | None, follow_new: bool) -> None:
+    def __init__(self, session: Session, recorder: Recorder | None, follow_new: bool) -> None:
         self._session = session
-        self._recording = recording
+        self._recorder = recorder
         self._follow_new = follow_new
         self._pid = os.getpid()
         self._scheduler_of_client: dict[str, str] = {}
@@ -54,8 +54,8 @@ class ClientFollower:
                 setattr(kind, name, original)
 
     def follow(self, client: Any) -> Future[None]:
-        if self._recording is not None:
-            client.loop.add_callback(self._recording.attach, "client", client)
+        if self._recorder is not None:
+            client.loop.add_callback(self._recorder.attach, "client", client)
         return self._session.submit(self._attach(client))
 
     async def _attach(self, client: Any) -> None:

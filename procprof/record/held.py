@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from procprof.agent.notices import notice
+from procprof.agent.protocol import RECORDING, AskOwnerToStop, Collect, ListCaptures, Release
 from procprof.errors import ProcprofError
 from procprof.record.cluster.connection import CallError, Connection, open_connection
 from procprof.record.cluster.fan_out import FanOut
@@ -36,18 +38,18 @@ async def _connected(target: Target, timeout: float | None) -> AsyncIterator[Con
 
 async def _captures(connection: Connection) -> list[dict[str, Any]]:
     """Oldest first. A worker that was frozen at the end may hold what the scheduler has let go."""
-    header, _ = await connection.run_on_scheduler({"op": "status"})
+    header, _ = await connection.run_on_scheduler(ListCaptures())
     captures = {capture["plan"]["id"]: capture for capture in header.get("captures", ())}
     if captures:
         return list(captures.values())
     addresses, fan_out = await connection.worker_addresses(), FanOut()
-    calls = (partial(connection.run_on, address, {"op": "status"}) for address in addresses)
+    calls = (partial(connection.run_on, address, ListCaptures()) for address in addresses)
     replies = await asyncio.gather(
         *(fan_out.run(call, WORKER_SECONDS) for call in calls), return_exceptions=True
     )
     for address, reply in zip(addresses, replies, strict=True):
         for held in () if isinstance(reply, BaseException) else reply[0].get("captures", ()):
-            leftover = {"abandoned": "it ended without these workers", "stragglers": []}
+            leftover = {"abandoned": notice("left-behind"), "stragglers": []}
             leftover |= {"started": held["process"]["started"], "roster": []}
             captures.setdefault(held["plan"]["id"], held | leftover)["stragglers"].append(address)
     return list(captures.values())
@@ -62,10 +64,9 @@ async def stop_capture(target: Target, options: Options) -> dict[str, Any] | Non
     """The capture that was running, with `collected` saying whether its owner took the data."""
     async with _connected(target, options.timeout) as connection:
         for capture in await _captures(connection):
-            if capture["state"] == "recording" and "stragglers" not in capture:
-                request = {"op": "ask_owner_to_stop", "capture": capture["plan"]["id"]}
-                waits = {"wait": OWNER_SECONDS, "wait_for_collection": options.patience}
-                return capture | (await connection.ask_agent(request | waits))[0]
+            if capture["state"] == RECORDING and "stragglers" not in capture:
+                request = AskOwnerToStop(capture["plan"]["id"], OWNER_SECONDS, options.patience)
+                return capture | (await connection.ask_agent(request))[0]
     return None
 
 
@@ -81,7 +82,7 @@ def recover(target: Target, output: str | None, timeout: float | None) -> Path:
         manifest = replace(new_manifest(options, "capture"), id=plan["id"])
         writer = CaptureWriter(claim_directory(path), manifest)
         if "stragglers" in capture:
-            writer.warn("This holds only the workers that were frozen when the capture ended")
+            writer.warn(notice("only-stragglers"))
     session = Session(writer, options)
     try:
         session.submit(_fetch(session, target, capture)).result()
@@ -118,23 +119,22 @@ async def _fetch(session: Session, target: Target, capture: dict[str, Any]) -> N
     connection = await open_connection(target, session.options.timeout)
     writer = session.writer
     if "stragglers" not in capture:
-        await session.write(writer.warn, f"Recovered from the cluster after {capture['abandoned']}")
-        link = session.link(connection)
-        session.keep(link)
-        await link.adopt(capture)
+        await session.write(writer.warn, notice("recovered", inner=capture["abandoned"]))
+        cluster = session.side_of(connection)
+        session.keep(cluster)
+        await cluster.adopt(capture)
         await session.write(writer.publish)
         await session.finish()
         return
-    about = {"capture": capture["plan"]["id"]}
     try:
         for address in capture["stragglers"]:
-            _, snapshot = await connection.run_on(address, about | {"op": "collect"})
+            _, snapshot = await connection.run_on(address, Collect(capture["plan"]["id"]))
             if snapshot:
                 await session.write(writer.store, address, snapshot)
         await session.write(writer.publish)
         await session.finish()
         for address in capture["stragglers"]:
-            await connection.run_on(address, about | {"op": "release"})
+            await connection.run_on(address, Release(capture["plan"]["id"]))
     except CallError as error:
         raise ProcprofError(f"A worker's data cannot be fetched: {error}. Try again.") from error
     finally:

@@ -3,11 +3,14 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from procprof.errors import ProcprofError
 from procprof.spelling import seconds_of
 from procprof.store.manifest import ENGINES, Manifest
+
+if TYPE_CHECKING:
+    from procprof.agent.protocol import Plan
 
 RECORDABLE_ROLES = ("scheduler", "worker", "client", "nanny")
 DEFAULT_ROLES = ("scheduler", "worker", "client")
@@ -53,8 +56,7 @@ class Options:
     def patience(self) -> float:
         return self.timeout or DEFAULT_TIMEOUT
 
-    def plan(self, manifest: Manifest, owner: str, output: str, lease: float) -> dict[str, Any]:
-        """What an agent needs to know, in plain types that load on any Python."""
+    def plan(self, manifest: Manifest, owner: str, output: str, lease: float) -> "Plan":
         return {
             "id": manifest.id,
             "owner": owner,

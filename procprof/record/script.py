@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from importlib.machinery import SourceFileLoader
 from types import ModuleType, TracebackType
 
+from procprof.agent.notices import notice
 from procprof.errors import ProcprofError
 
 
@@ -81,10 +82,10 @@ def failure_of(error: BaseException | None) -> str:
     """Completes "The script ...". An exception's text could hold anything, so it is left out."""
     if isinstance(error, SystemExit):
         status = int(error.code) if isinstance(error.code, int) else int(error.code is not None)
-        return f"exited with status {status}" if status else ""
+        return notice("exited", status=status) if status else ""
     if isinstance(error, KeyboardInterrupt):
-        return "was ended by SIGINT"
-    return "" if error is None else f"raised {type(error).__name__}"
+        return notice("signalled", name="SIGINT")
+    return "" if error is None else notice("raised", name=type(error).__name__)
 
 
 def without_launcher(traceback: TracebackType | None) -> TracebackType | None:

@@ -1,33 +1,35 @@
-"""One capture in progress: its directory, its links to clusters, and this process's recording."""
+"""One capture in progress: its directory, and its side of each cluster."""
 
 import asyncio
 import getpass
 import os
+import queue
 import socket
 import threading
 import time
 import uuid
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from procprof.agent.threads import OWN_THREAD_PREFIX
 from procprof.errors import ProcprofError
 from procprof.record.options import Options, Target
-from procprof.record.own_thread import OwnThread
 from procprof.store.directory import claim_directory, give_back
 from procprof.store.manifest import Manifest
 from procprof.store.writer import CaptureWriter
 from procprof.version import VERSION
 
 if TYPE_CHECKING:
-    from procprof.record.cluster.link import Link
+    from procprof.record.cluster.owner_side import OwnerSide
+    from procprof.record.cluster.peers import Peer
 
 T = TypeVar("T")
 
 # A program may hold the GIL for minutes, and its procprof can renew no lease meanwhile.
 LEASE_SECONDS = {"capture": 60, "run": 300, "api": 300, "exec": 0}
+Job = tuple[Future[Any], Callable[[], Any]]
 
 
 def describe_owner(mode: str) -> str:
@@ -54,9 +56,9 @@ class Session:
         self.plan = options.plan(
             writer.manifest, describe_owner(mode), str(self.path), LEASE_SECONDS.get(mode, 60)
         )
-        self.links: list[Link] = []
+        self.clusters: list[OwnerSide] = []
         self.cluster_ended = threading.Event()
-        self._open: dict[str, Link] = {}
+        self._open: dict[str, OwnerSide] = {}
         self._changing = asyncio.Lock()
         self._background: set[asyncio.Future[None]] = set()
         self._writing = OwnThread("writer")
@@ -98,67 +100,68 @@ class Session:
             if connection.scheduler_id in self._open:
                 await connection.close()
                 return connection.scheduler_id
-            link = self.link(connection)
+            cluster = self.side_of(connection)
             try:
-                await link.start()
+                await cluster.start()
             except BaseException:
-                await link.close()
+                await cluster.close()
                 raise
-            self.keep(link)
+            self.keep(cluster)
             await self.write(self.writer.flush)
-        watcher = asyncio.ensure_future(self._watch(link))
+        watcher = asyncio.ensure_future(self._watch(cluster))
         self._background.add(watcher)
         return connection.scheduler_id
 
-    def link(self, connection: Any) -> "Link":
-        from procprof.record.cluster.link import Link
+    def side_of(self, connection: Any) -> "OwnerSide":
+        from procprof.record.cluster.owner_side import OwnerSide
+        from procprof.record.cluster.peers import Peers
 
-        return Link(connection, self.plan, self.options, self.writer, self.write)
+        return OwnerSide(Peers(connection, self.plan, self.options, self.writer, self.write))
 
-    def keep(self, link: "Link") -> None:
-        self._open[link.scheduler.id] = link
-        self.links.append(link)
+    def keep(self, cluster: "OwnerSide") -> None:
+        self._open[cluster.scheduler.id] = cluster
+        self.clusters.append(cluster)
 
-    async def _watch(self, link: "Link") -> None:
-        await link.ended.wait()
+    async def _watch(self, cluster: "OwnerSide") -> None:
+        await cluster.state.ended.wait()
         if self.writer.manifest.mode == "capture":
             self.cluster_ended.set()
         else:
-            await self.detach(link.scheduler.id)
+            await self.detach(cluster.scheduler.id)
 
     async def detach(self, scheduler_id: str) -> None:
         """Collects from one cluster and leaves it, while the capture goes on."""
         async with self._changing:
-            link = self._open.pop(scheduler_id, None)
-            if link is not None:
-                await self._collect(link)
-                await (link.close() if link.failure else link.release())
+            cluster = self._open.pop(scheduler_id, None)
+            if cluster is not None:
+                await self._collect(cluster)
+                await (cluster.close() if cluster.state.failure else cluster.release())
 
-    async def _collect(self, link: "Link") -> None:
+    async def _collect(self, cluster: "OwnerSide") -> None:
         try:
-            if link.failure is None:
-                await link.collect()
+            if cluster.state.failure is None:
+                await cluster.collect()
         except ProcprofError as error:
-            link.failure = error
+            cluster.state.failure = error
 
     def end_after(self, seconds: float) -> None:
         """Lets the clusters stop by themselves soon after that, should this process freeze."""
-        for link in self.links:
-            link.deadline = time.monotonic() + seconds
+        for cluster in self.clusters:
+            cluster.state.deadline = time.monotonic() + seconds
 
     async def finish(self) -> None:
         """The clusters are released only when everything is on disk."""
         async with self._changing:
-            links, self._open = list(self._open.values()), {}
+            clusters, self._open = list(self._open.values()), {}
             try:
-                await asyncio.gather(*map(self._collect, links))
-                for link in self.links:
-                    if link.failure:
-                        raise link.failure
+                await asyncio.gather(*map(self._collect, clusters))
+                for cluster in self.clusters:
+                    if cluster.state.failure:
+                        raise cluster.state.failure
                 await self.write(self.writer.finish)
-                await asyncio.gather(*(link.release() for link in links))
+                await asyncio.gather(*(cluster.release() for cluster in clusters))
             finally:
-                await asyncio.gather(*(link.close() for link in links))
+                await asyncio.gather(*(cluster.close() for cluster in clusters))
 
     def finish_with_what_is_there(self) -> None:
         self._stop_loop()
@@ -171,19 +174,46 @@ class Session:
 
     def close(self) -> None:
         if self._thread.is_alive():
-            self.submit(self._close_links()).result()
+            self.submit(self._close_clusters()).result()
         self._stop_loop()
         self._writing.shutdown()
         self._lookups.shutdown()
         if not self.writer.published:
             give_back(self.path)
 
-    async def _close_links(self) -> None:
-        await asyncio.gather(*(link.close() for link in self._open.values()))
+    async def _close_clusters(self) -> None:
+        await asyncio.gather(*(cluster.close() for cluster in self._open.values()))
 
-    def left_data_behind(self) -> bool:
-        return any(link.left_data_behind for link in self.links)
+    def peers(self) -> list["Peer"]:
+        return [peer for cluster in self.clusters for peer in cluster.peers.everyone()]
 
-    def trace_available_everywhere(self) -> bool:
-        members = [m for link in self.links for m in (link.scheduler, *link.members.values())]
-        return bool(members) and all(member.trace_available for member in members)
+
+class OwnThread(ThreadPoolExecutor):
+    """An executor that no engine profiles, and that still works while Python is exiting.
+
+    It is a ThreadPoolExecutor only because asyncio takes nothing else as its default.
+    """
+
+    def __init__(self, purpose: str) -> None:
+        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        name = f"{OWN_THREAD_PREFIX}-{purpose}"
+        self._thread = threading.Thread(target=self._work, name=name, daemon=True)
+        self._thread.start()
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        self._jobs.put((future, lambda: fn(*args, **kwargs)))
+        return future
+
+    def _work(self) -> None:
+        for future, job in iter(self._jobs.get, None):
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(job())
+                except BaseException as error:
+                    future.set_exception(error)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._jobs.put(None)
+        if wait:
+            self._thread.join()

@@ -5,13 +5,16 @@ import fcntl
 import json
 import os
 import shutil
+import signal
 import socket
+import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import psutil
 
+from procprof.agent.notices import notice
 from procprof.agent.startup import hook, spool
 from procprof.errors import ProcprofError
 from procprof.record.options import Options
@@ -24,6 +27,8 @@ LOCK = ".lock"
 SPOOL = ".spool"
 COMMANDS_ALIVE = "alive"
 STRAGGLER_SECONDS = 15
+PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+IDLE_SECONDS = 1.0
 
 
 def is_unfinished_exec(path: Path) -> bool:
@@ -115,7 +120,7 @@ class SharedCapture:
                 return False
             self._wait_for_stragglers(writer)
             if not writer.processes:
-                writer.warn("The command started no Python process that could be profiled")
+                writer.warn(notice("no-python"))
             writer.finish()
             shutil.rmtree(self._spool, ignore_errors=True)
         return True
@@ -133,7 +138,7 @@ class SharedCapture:
             time.sleep(0.05)
         for process in writer.processes:
             if process.reason == NOT_YET:
-                writer.explain(process.id, "it was killed before it could save")
+                writer.explain(process.id, notice("killed"))
 
 
 def _may_still_save(process: Process) -> bool:
@@ -143,3 +148,32 @@ def _may_still_save(process: Process) -> bool:
         return psutil.Process(process.pid).status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
+
+
+def run_child(
+    command: Sequence[str], environment: Mapping[str, str], meanwhile: Callable[[], None]
+) -> int:
+    """Passes signals on to the command. Afterwards they do nothing, so that saving is safe."""
+    numbers = {getattr(signal, name) for name in PASSED_ON}
+    numbers -= {signal.SIGHUP} if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else set()
+    arrived: list[int] = []
+    for number in numbers:
+        signal.signal(number, lambda number, _frame: arrived.append(number))
+    child = subprocess.Popen(command, env=environment, close_fds=False)
+    can_see_sender = hasattr(signal, "sigtimedwait")
+    if can_see_sender:
+        signal.pthread_sigmask(signal.SIG_BLOCK, {*numbers, signal.SIGCHLD})
+    while child.poll() is None:
+        while arrived:
+            child.send_signal(arrived.pop(0))
+        if can_see_sender:
+            info = signal.sigtimedwait({*numbers, signal.SIGCHLD}, IDLE_SECONDS)
+            # The terminal sends Ctrl-C to the command too, and is no process.
+            if info and info.si_signo in numbers and info.si_pid:
+                child.send_signal(info.si_signo)
+        else:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(IDLE_SECONDS / 10)
+        meanwhile()
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {*numbers, signal.SIGCHLD})
+    return child.returncode

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeVar, get_args
 
+from procprof.agent.notices import codes_of, decoded
 from procprof.errors import DamagedFileError, ProcprofError
 from procprof.formats.packed_json import MALFORMED_JSON
 
@@ -52,7 +53,8 @@ class Manifest:
     `tasks` is how many finished in the window, where that is known. `mode` is the way of
     recording: capture, api, run or exec. A capture whose recorder was killed stays `running`.
     `cut_short_at` is when a cluster's profiling ended before it was meant to. `failure` completes
-    "The script ...", if the script of `run` failed.
+    "The script ...", if the script of `run` failed. It, the warnings and the reasons are each
+    an `agent.notices.Notice` where their code is known.
     """
 
     id: str
@@ -84,7 +86,9 @@ T = TypeVar("T")
 
 
 def manifest_to_bytes(manifest: Manifest) -> bytes:
-    return json.dumps({"format": FORMAT, **asdict(manifest)}, indent=1).encode()
+    reasons = (process.reason for process in manifest.processes)
+    codes = codes_of([*manifest.warnings, manifest.cut_short_reason, manifest.failure, *reasons])
+    return json.dumps({"format": FORMAT, **asdict(manifest), "notices": codes}, indent=1).encode()
 
 
 def manifest_from_bytes(data: bytes) -> Manifest:
@@ -96,6 +100,7 @@ def manifest_from_bytes(data: bytes) -> Manifest:
                 f"This capture has format {version}, and this procprof reads up to format "
                 f"{FORMAT}. Upgrade procprof to open it."
             )
+        codes = document.get("notices", {})
         manifest = Manifest(
             id=str(document.get("id", "")),
             state=_one_of(document["state"], get_args(State)),
@@ -105,12 +110,14 @@ def manifest_from_bytes(data: bytes) -> Manifest:
             started=_time(document.get("started")),
             stopped=_time(document.get("stopped")),
             tasks=_count(document.get("tasks")),
-            processes=tuple(map(_process, _typed(document["processes"], list))),
+            processes=tuple(_process(p, codes) for p in _typed(document["processes"], list)),
             settings=_texts(document.get("settings", {})),
-            warnings=tuple(map(str, _typed(document.get("warnings", []), list))),
+            warnings=tuple(
+                decoded(str(w), codes) for w in _typed(document.get("warnings", []), list)
+            ),
             cut_short_at=_time(document.get("cut_short_at")),
-            cut_short_reason=str(document.get("cut_short_reason", "")),
-            failure=str(document.get("failure", "")),
+            cut_short_reason=decoded(str(document.get("cut_short_reason", "")), codes),
+            failure=decoded(str(document.get("failure", "")), codes),
         )
     except MALFORMED_JSON as error:
         raise DamagedFileError("its manifest.json is malformed") from error
@@ -119,7 +126,7 @@ def manifest_from_bytes(data: bytes) -> Manifest:
     return manifest
 
 
-def _process(entry: Any) -> Process:
+def _process(entry: Any, codes: Any) -> Process:
     if not SAFE_KEY.fullmatch(entry["key"]):
         raise DamagedFileError("its manifest.json points to a file outside the capture")
     role = _one_of(entry["role"], ROLES)
@@ -128,7 +135,7 @@ def _process(entry: Any) -> Process:
         role=role,
         name=str(entry["name"]),
         status=_one_of(entry["status"], get_args(Status)),
-        reason=str(entry.get("reason", "")),
+        reason=decoded(str(entry.get("reason", "")), codes),
         roles=tuple(_one_of(served, ROLES) for served in entry.get("roles") or [role]),
         shared_loop=tuple(_one_of(served, ROLES) for served in entry.get("shared_loop", ())),
         id=str(entry.get("id", "")),

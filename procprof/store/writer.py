@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from procprof.agent.notices import decoded, notice, recognised
 from procprof.formats.packed_json import pack, unpack
 from procprof.formats.pstats_writer import pstats_bytes
 from procprof.profile.merge import Merger, merge
@@ -15,10 +16,10 @@ from procprof.store.gatherer import Gatherer, write_gathered
 from procprof.store.manifest import ROLES, Manifest, Process, manifest_from_bytes, manifest_to_bytes
 from procprof.store.task_log import TaskLog
 from procprof.telemetry.task_clock import offset_from_scheduler
+from procprof.words import listed
 
-NOT_YET = "the capture ended before its data was fetched"
+NOT_YET = notice("not-yet")
 MAX_NAMES_IN_WARNING = 3
-TASKS_MISSING = "The task stream lacks"
 
 
 class CaptureWriter:
@@ -41,7 +42,7 @@ class CaptureWriter:
         self._task_counts: dict[str, int] = {}
         self._task_log = TaskLog(path)
         self._settings = dict(manifest.settings)
-        self._warnings = dict.fromkeys(manifest.warnings)
+        self._warnings = dict.fromkeys(map(recognised, manifest.warnings))
         self._agent_warnings: dict[str, dict[str, None]] = {}
         self._changed = True
         self._finished = False
@@ -123,7 +124,7 @@ class CaptureWriter:
         self._task_log.append(chunk)
 
     def warn(self, text: str) -> None:
-        self._warnings[text] = None
+        self._warnings[recognised(text)] = None
         self._changed = True
 
     def cut_short(self, when: float, reason: str) -> None:
@@ -163,24 +164,25 @@ class CaptureWriter:
         keep_old = process["role"] != "scheduler"
         settings = document["settings"]
         self._settings = settings | self._settings if keep_old else self._settings | settings
-        self._note_agent_warnings(key, document["warnings"])
+        self._note_agent_warnings(key, document)
 
-    def _note_agent_warnings(self, key: str, warnings: list[str]) -> None:
-        for warning in warnings:
-            # An earlier writer's wording of it may name other processes.
-            self._forget_warnings(f"{warning} (")
+    def _note_agent_warnings(self, key: str, snapshot: Mapping[str, Any]) -> None:
+        self._forget_agent_warnings(snapshot)
+        for text in snapshot["warnings"]:
+            warning = recognised(decoded(text, snapshot.get("notices", {})))
             self._agent_warnings.setdefault(warning, {})[key] = None
 
-    def _forget_warnings(self, start: str) -> None:
-        self._warnings = {text: None for text in self._warnings if not text.startswith(start)}
+    def _forget_agent_warnings(self, snapshot: Mapping[str, Any]) -> None:
+        """An earlier writer's form of them may name other processes."""
+        said = snapshot["warnings"]
+        self._warnings = {w: None for w in self._warnings if w.parameters.get("inner") not in said}
 
     def _last_stored(self, key: str) -> tuple[str, int]:
         if key not in self._stored and self._processes[key].status != "lost":
             document = unpack((self.path / layout.process_snapshot(key)).read_bytes())
             self._stored[key] = (document["recording"], document["sequence"])
             # What still holds of these is said again by `finish`.
-            for warning in document["warnings"]:
-                self._forget_warnings(f"{warning} (")
+            self._forget_agent_warnings(document)
         return self._stored.get(key, ("", 0))
 
     def _rekey(self, key: str, role: str) -> str:
@@ -221,6 +223,10 @@ class CaptureWriter:
         starts = [p.started for p in processes if p.started is not None]
         stops = [p.stopped for p in processes if p.stopped is not None]
         counts = self._task_counts.values()
+        from_agents = (
+            notice("in-processes", inner=warning, who=listed([*keys], MAX_NAMES_IN_WARNING))
+            for warning, keys in self._agent_warnings.items()
+        )
         return replace(
             self.manifest,
             started=min(starts, default=self.manifest.started),
@@ -228,17 +234,9 @@ class CaptureWriter:
             tasks=max(sum(counts), self.manifest.tasks or 0) if counts else self.manifest.tasks,
             processes=tuple(processes),
             settings=dict(sorted(self._settings.items())),
-            warnings=tuple(self._warnings | dict.fromkeys(self._worded_agent_warnings())),
+            warnings=tuple(dict.fromkeys([*self._warnings, *from_agents])),
             failure=self.failure,
         )
-
-    def _worded_agent_warnings(self) -> list[str]:
-        worded = []
-        for warning, keys in self._agent_warnings.items():
-            names = ", ".join(list(keys)[:MAX_NAMES_IN_WARNING])
-            extra = len(keys) - MAX_NAMES_IN_WARNING
-            worded.append(f"{warning} ({names}{f' and {extra} more' if extra > 0 else ''})")
-        return worded
 
     def finish(self) -> None:
         """Merges each role, and writes the last manifest."""
@@ -253,7 +251,7 @@ class CaptureWriter:
             if process.status != "lost":
                 snapshot = (self.path / layout.process_snapshot(process.key)).read_bytes()
                 document = unpack(snapshot)
-                self._note_agent_warnings(process.key, document["warnings"])
+                self._note_agent_warnings(process.key, document)
                 gatherer.add_process(process, document["telemetry"])
                 profile = profile_from_json(document["profile"])
                 for role in {part.labels["role"] for part in profile.parts}:
@@ -288,9 +286,9 @@ class CaptureWriter:
         for source, tasks in gatherer.task_counts.items():
             self.count_tasks(source, tasks)
         missing = 0 if streamed is None else (self._current().tasks or 0) - streamed
-        self._forget_warnings(TASKS_MISSING)
+        self._warnings = {w: None for w in self._warnings if w.code != "tasks-missing"}
         if missing > 0:
-            self.warn(f"{TASKS_MISSING} {missing:,} task(s) that ended but were not saved")
+            self.warn(notice("tasks-missing", count=f"{missing:,}"))
 
 
 def _identity(process: Mapping[str, Any], clock_offset: float) -> dict[str, Any]:

@@ -14,14 +14,14 @@ from pathlib import Path
 from shutil import which
 from typing import Any
 
-from procprof.agent.recording import Recording
+from procprof.agent.recorder import Recorder
 
 Stop = Callable[[], Any]
 
 
 def engine(name: str, **options: object) -> Stop:
     plan = {"id": "benchmark", "engine": name, "options": options, "telemetry": False}
-    recording = Recording(plan, "process")
+    recording = Recorder(plan, "process")
     recording.start()
 
     def stop() -> bytes:

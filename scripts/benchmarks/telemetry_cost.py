@@ -11,7 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import procprof
-from procprof.agent.recording import TICK_SECONDS, create_probes
+from procprof.agent.recorder import TICK_SECONDS, create_probes
 from procprof.agent.servers.task_listener import TaskListener
 from procprof.agent.telemetry.task_stream import TaskStream
 from scripts.benchmarks.measure import interleave, ratios, spread

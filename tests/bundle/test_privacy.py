@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 import procprof
 from procprof.agent.engines.sample import FALLBACK
 from procprof.agent.engines.trace import DEEP_RECURSION
-from procprof.agent.telemetry.local_tasks import CHILDREN_UNSEEN
+from procprof.agent.names import module_of
+from procprof.agent.notices import notice
 from procprof.bundle.copy import Copy
 from procprof.bundle.redaction.functions import FunctionCleaner
 from procprof.bundle.redaction.settings import WITHHELD, harmless_settings
 from procprof.bundle.redaction.text import name_remover, without_places
-from procprof.formats.module_names import module_of
 from procprof.profile.functions import Function
 from procprof.profile.kinds import import_system, waits
 from procprof.store.writer import NOT_YET
@@ -136,7 +136,11 @@ def test_no_redact_keeps_everything_and_says_so(telltale, tmp_path):
 
 
 def test_procprofs_own_messages_stay_whole(tmp_path):
-    messages = (FALLBACK, DEEP_RECURSION, f"{CHILDREN_UNSEEN} (worker-0, client and 3 more)")
+    messages = (
+        FALLBACK,
+        DEEP_RECURSION,
+        f"{notice('children-unseen')} (worker-0, client and 3 more)",
+    )
     messages += (NOT_YET, "it did not answer within 2.5 s")
     messages += ("The task stream lacks 1,234 task(s) that ended but were not saved",)
     path = write_capture(tmp_path / "c", {"scheduler": profile({"a": 1})}, warnings=messages)

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import procprof
-from procprof.formats.module_names import module_of
+from procprof.agent.names import module_of
 from tests.support.builders import (
     by_name,
     figures,

@@ -14,7 +14,7 @@ from procprof.agent.telemetry.task_stream import OK, TaskStream
 from procprof.answers.timeline.curves import Grid, curve
 from procprof.answers.timeline.panels import timeline
 from procprof.answers.timeline.task_chart import MOST_PREFIXES
-from procprof.record.cluster.member import Member
+from procprof.record.cluster.peers import Peer
 from procprof.telemetry.model import COMPUTE, Samples
 from procprof.telemetry.task_clock import Delays
 from procprof.telemetry.usage import once_per_host, samples_from_columns, usage_of
@@ -81,7 +81,7 @@ def test_a_clock_that_is_set_back_loses_no_cpu():
 
 
 def test_the_offset_comes_from_the_quickest_way_out_and_the_quickest_way_back(monkeypatch):
-    member = Member("id", "worker", "w", "")
+    member = Peer("id", "worker", "w", "")
     for out, back in ((3.0, 0.002), (0.002, 5.0)):
         monkeypatch.setattr("time.time", lambda now=100 + out + back: now)
         member.note_clock(100, {"received": 170 + out, "sent": 170 + out})

@@ -24,13 +24,13 @@ class Engine(Protocol):
         """Runs on a task thread as it enters a task, and with no prefix as it leaves."""
 
     def tidy(self) -> None:
-        """Runs a few times a second on the recording's thread."""
+        """Runs a few times a second on the recorder's thread."""
 
     def snapshot(self) -> dict[str, Any]:
-        """Everything so far. Runs on the recording's thread, before or after `stop`."""
+        """Everything so far. Runs on the recorder's thread, before or after `stop`."""
 
     def stop(self) -> None:
-        """Runs once, on the recording's thread."""
+        """Runs once, on the recorder's thread."""
 
     def restore(self) -> None:
         """Undo what only the starting thread can. Runs there, before or after `stop`."""

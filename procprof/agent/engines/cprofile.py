@@ -14,12 +14,11 @@ from importlib import import_module
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, Protocol
 
-from ..errors import Refusal
-from ..naming import OWN_FILES, WRAPPER_PREFIX, Function, Names, builtin
+from ..names import OWN_FILES, WRAPPER_PREFIX, Function, Names, builtin
+from ..notices import Refusal, notice
 from ..tables import Edges, ProfileTables, Totals
-from ..threads import Label, Threads, current_thread_name, is_own_thread
+from ..threads import Label, Threads, current_thread_name, is_own_thread, without_collections
 from . import Options
-from .collecting import without_collections
 from .import_time import ImportHook, move_import_time
 from .own_calls import remove_own_calls
 from .path_tree import ThreadLabels
@@ -27,11 +26,8 @@ from .stray_returns import mend_totals
 
 # A profiler keeps every code object that it has seen, and each task may unpickle its own.
 TASKS_PER_PROFILER = 200
-OPEN_CALLS_LOST = "Calls still running at the stop are left out, because another cProfile was on"
-GREENLETS = (
-    "cProfile cannot follow greenlets, so where they switch, its callers and totals are wrong; "
-    "use --engine trace or --engine sample"
-)
+OPEN_CALLS_LOST = notice("open-calls-lost")
+GREENLETS = notice("greenlets")
 
 
 class Hooks(Protocol):
@@ -56,7 +52,7 @@ def check() -> None:
         try:
             import_module(module)
         except ImportError:
-            raise Refusal(f"its Python lacks {module}; use --engine sample") from None
+            raise Refusal(notice("no-module", name=module)) from None
 
 
 def create(threads: Threads, options: Options) -> CProfileEngine:
@@ -97,7 +93,7 @@ class _Seat:
         self.import_stack: tuple[CodeType, ...] = ()
 
 
-class _Sums:
+class _PairSums:
     """One thread's tables for one activity, and the stacks on which it began imports."""
 
     def __init__(self) -> None:
@@ -105,13 +101,13 @@ class _Sums:
         self.edges: Edges = {}
         self.imports: Counter[tuple[Function, ...]] = Counter()
 
-    def add(self, other: _Sums) -> None:
+    def add(self, other: _PairSums) -> None:
         _add_rows(self.totals, other.totals)
         _add_rows(self.edges, other.edges)
         self.imports.update(other.imports)
 
 
-_Parts = defaultdict[tuple[Label, _Activity], _Sums]
+_Parts = defaultdict[tuple[Label, _Activity], _PairSums]
 
 
 class CProfileEngine:
@@ -124,7 +120,7 @@ class CProfileEngine:
         self._local = threading.local()
         self._seats: list[_Seat] = []
         self._retired: deque[_Profiled] = deque()
-        self._booked: _Parts = defaultdict(_Sums)
+        self._booked: _Parts = defaultdict(_PairSums)
         self._labels = ThreadLabels()
         self._running = False
         self._warnings: set[str] = set()
@@ -234,7 +230,7 @@ class CProfileEngine:
             self._import_hook.remove()
 
     def restore(self) -> None:
-        """Every thread can be unhooked from the recording's own."""
+        """Every thread can be unhooked from the recorder's own."""
 
     def abandon(self) -> None:
         self._unhook_imports()
@@ -242,7 +238,7 @@ class CProfileEngine:
 
     def snapshot(self) -> dict[str, Any]:
         self.tidy()
-        parts: _Parts = defaultdict(_Sums)
+        parts: _Parts = defaultdict(_PairSums)
         for key, booked in self._booked.items():
             parts[key].add(booked)
         for profiled in self._live():
@@ -272,7 +268,7 @@ class CProfileEngine:
             key: builtin(code) if isinstance(code, str) else self._names.of(code)
             for key, code in codes.items()
         }
-        sums = _Sums()
+        sums = _PairSums()
         for entry in entries:
             caller = functions[id(entry.code)]
             _add(sums.totals, caller, entry)

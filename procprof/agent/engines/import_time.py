@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from ..naming import Function, is_own
+from ..names import Function, is_own
 from ..tables import Edges, Totals
 from .own_calls import CALLS, SELF, TOTAL
 

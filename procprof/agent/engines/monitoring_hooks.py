@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from ..errors import Refusal
+from ..notices import Refusal, notice
 
 # The two ids that Python reserves for no kind of tool come first.
 TOOL_IDS = (3, 4, 5)
@@ -31,7 +31,7 @@ def claim_tool_id() -> int:
             monitoring.use_tool_id(tool, "procprof")
             return tool
     holders = ", ".join(monitoring.get_tool(tool) for tool in TOOL_IDS)
-    raise Refusal(f"every spare sys.monitoring tool id is in use ({holders}); stop one of them")
+    raise Refusal(notice("no-tool-id", holders=holders))
 
 
 class MonitoringHooks:
@@ -45,7 +45,7 @@ class MonitoringHooks:
             for name in self._events
         }
         if not all(hasattr(profiler_type, method) for method in self._methods.values()):
-            raise Refusal("this Python's cProfile cannot tell threads apart; use --engine sample")
+            raise Refusal(notice("threads-mixed"))
         self._dispatchers: dict[str, Any] = {}
         self._tool: int | None = None
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ..naming import Function, is_own, is_wrapper
+from ..names import Function, is_own, is_wrapper
 from ..tables import Edges, Totals
 
 CALLS, PRIMITIVE, SELF, TOTAL = range(4)

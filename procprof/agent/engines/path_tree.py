@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ..naming import WRAPPER_PREFIX, Function, is_own, is_wrapper
+from ..names import WRAPPER_PREFIX, Function, is_own, is_wrapper
+from ..notices import notice
 from ..tables import ProfileTables
 from ..threads import Label
 
@@ -12,9 +13,7 @@ MAX_PATHS = 200_000
 MAX_NAMED_THREADS = 256
 SCRIPT_WRAPPER = f"{WRAPPER_PREFIX}script"
 FOLDED: Function = ("procprof", "<paths past the limit>", "<folded>", 0)
-FOLDED_WARNING = (
-    f"A process had over {MAX_PATHS:,} call paths. The rest are under their callers as {FOLDED[1]}"
-)
+FOLDED_WARNING = notice("paths-folded", count=f"{MAX_PATHS:,}")
 ROOT = -1
 OURS = -2
 """Stands for every path on which procprof does its own work."""

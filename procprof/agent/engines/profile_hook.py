@@ -8,19 +8,13 @@ from collections import deque
 from collections.abc import Callable
 from types import FrameType
 
-from ..errors import Refusal
+from ..notices import Refusal, notice
 from ..threads import is_own_thread, thread_name
 from . import thread_states
 
-TAKEN = "another profiler has Python's profile hook; stop it, or use --engine sample"
-DISPLACED = (
-    "The job used Python's profile hook itself. The calls that it made meanwhile are missing, "
-    "and their time is given to another call; --engine sample is not affected"
-)
-FOUND_LATE = (
-    "A thread that `threading` did not start was found late, so its first calls are missing, "
-    "and others like it may have been missed; --engine sample sees them all"
-)
+TAKEN = notice("hook-taken")
+DISPLACED = notice("hook-displaced")
+FOUND_LATE = notice("found-late")
 
 get_hook = sys.getprofile
 """Python's own, which the pyinstrument engine wraps."""
@@ -46,7 +40,7 @@ class ProfileHook:
 
     @property
     def warnings(self) -> list[str]:
-        return [DISPLACED] * self.displaced + [FOUND_LATE] * self._found_late
+        return [*[DISPLACED] * self.displaced, *[FOUND_LATE] * self._found_late]
 
     def install(self) -> None:
         if any(self.states.hooks().values()):

@@ -15,10 +15,9 @@ from importlib import import_module
 from types import FrameType, MethodDescriptorType
 from typing import Any
 
-from ..errors import Refusal
-from ..threads import Threads, is_own_thread, thread_name, thread_of
+from ..notices import Refusal, notice
+from ..threads import Threads, is_own_thread, thread_name, thread_of, without_collections
 from . import Options
-from .collecting import without_collections
 from .profile_hook import ProfileHook, get_hook
 from .sample_log import Sample, SampleLog, Stack, other_frames, stack_of
 
@@ -32,10 +31,7 @@ def check() -> None:
     try:
         import_module(SAMPLER)
     except ImportError:
-        raise Refusal(
-            "it lacks pyinstrument; run `pip install pyinstrument` in its environment, "
-            "or use --engine sample"
-        ) from None
+        raise Refusal(notice("no-pyinstrument")) from None
 
 
 def create(threads: Threads, options: Options) -> PyinstrumentEngine:
@@ -43,7 +39,7 @@ def create(threads: Threads, options: Options) -> PyinstrumentEngine:
     return PyinstrumentEngine(threads, rate, builtins=options.get("builtins") is not False)
 
 
-class _Seat:
+class _SampledThread:
     """Takes one thread's samples. Each stands for the time since the one before."""
 
     def __init__(self, ident: int, threads: Threads, log: SampleLog, builtins: bool) -> None:
@@ -87,7 +83,7 @@ class PyinstrumentEngine:
         self._builtins = builtins
         self._set_sampler = import_module(SAMPLER).setstatprofile
         self._log = SampleLog(threads)
-        self._seats: dict[int, _Seat] = {}
+        self._seats: dict[int, _SampledThread] = {}
         self._getprofile = sys.getprofile
 
         @functools.wraps(sys.getprofile)
@@ -109,12 +105,14 @@ class PyinstrumentEngine:
         self._hook.install()
         sys.getprofile = self._restorable_hook
 
-    def _seat(self, ident: int) -> _Seat:
+    def _seat(self, ident: int) -> _SampledThread:
         seat = self._seats.get(ident)
         if seat is None or seat.thread() is not thread_of(ident):
             if seat is not None:
                 self._hook.ours.pop(id(seat.hook), None)
-            seat = self._seats[ident] = _Seat(ident, self._threads, self._log, self._builtins)
+            seat = self._seats[ident] = _SampledThread(
+                ident, self._threads, self._log, self._builtins
+            )
         return seat
 
     def _attach(self, frame: FrameType, event: str, argument: object) -> None:
@@ -156,7 +154,7 @@ class PyinstrumentEngine:
             without_collections(self._book_open_calls)
 
     def restore(self) -> None:
-        """Every thread can be unhooked from the recording's own."""
+        """Every thread can be unhooked from the recorder's own."""
 
     def abandon(self) -> None:
         self._hook.remove()

@@ -16,23 +16,27 @@ import time
 from types import FrameType
 from typing import Any
 
-from ..threads import OWN_THREAD_PREFIX, Threads, is_own_thread, thread_name, thread_of
+from ..notices import notice
+from ..threads import (
+    OWN_THREAD_PREFIX,
+    Threads,
+    is_own_thread,
+    thread_name,
+    thread_of,
+    without_collections,
+)
 from . import Options
-from .collecting import without_collections
 from .gil_alarm import GilAlarm, find_gil
 from .plain_alarm import PlainAlarm
 from .sample_log import SampleLog, other_frames, stack_of
 from .thread_watch import Place, Sites, ThreadWatch
-from .waits import Waits
+from .waits import WaitSites
 
 DEFAULT_RATE = 100.0
 SAMPLES_PER_BATCH = 200
 MOST_THREADS_PER_CORE = 8
 LATE_NS = 1_000_000
-FALLBACK = (
-    "Samples here have no CPU time, and blame calls that release the GIL for too much: "
-    "unbiased sampling needs 64-bit Linux with glibc, and a Python with a GIL"
-)
+FALLBACK = notice("biased-samples")
 
 
 def check() -> None:
@@ -49,7 +53,7 @@ class SampleEngine:
         self._slot_ns = max(1, round(1e9 / rate))
         self._log = SampleLog(threads)
         self._sites = Sites()
-        self._waits = Waits()
+        self._waits = WaitSites()
         self._watches: dict[int, ThreadWatch] = {}
         self._glances: dict[int, Place] = {}
         self._alarm: GilAlarm | PlainAlarm = PlainAlarm()
@@ -88,7 +92,7 @@ class SampleEngine:
             self._alarm.open()
             self._sample_until_stopped()
         except Exception as error:
-            self._failures.append(f"Sampling ended early: {error!r}")
+            self._failures.append(notice("sampler-failed", error=repr(error)))
         finally:
             self._alarm.close()
 

@@ -15,7 +15,7 @@ from functools import reduce
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from ..naming import Function, Names, builtin
+from ..names import Function, Names, builtin
 from ..threads import Threads
 from .path_tree import FOLDED_WARNING, ROOT, Paths, PathTree
 
@@ -55,7 +55,7 @@ def stack_of(frame: FrameType | None) -> Stack:
 
 
 class SampleLog:
-    """Any thread may `extend` it. The rest is for the recording's thread."""
+    """Any thread may `extend` it. The rest is for the recorder's thread."""
 
     def __init__(self, threads: Threads) -> None:
         self._threads = threads

@@ -10,7 +10,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from ..naming import Function
+from ..cycles import cycle_of
+from ..names import Function
 from ..tables import Edges, Totals
 from .own_calls import CALLS, PRIMITIVE, SELF, TOTAL, reached
 
@@ -27,7 +28,11 @@ def mend_totals(totals: Totals, edges: Edges) -> None:
         callers[callee].append(caller)
         callees[caller].append(callee)
 
-    for cycle in reversed(_components(list(totals), callers, callees)):
+    cycles: dict[Function, set[Function]] = defaultdict(set)
+    for function, first in cycle_of(totals, edges).items():
+        cycles[first].add(function)
+
+    for cycle in reversed(cycles.values()):
         for function in cycle & totals.keys():
             row = totals[function]
             entering = [edges[c, function] for c in callers[function] if c not in cycle]
@@ -50,32 +55,3 @@ def mend_totals(totals: Totals, edges: Edges) -> None:
 def _self_time_within_reach(function: Function, totals: Totals, callees: Neighbours) -> int:
     within_reach = reached({function}, callees, barred=set())
     return sum(totals[callee][SELF] for callee in within_reach & totals.keys())
-
-
-def _components(
-    functions: list[Function], callers: Neighbours, callees: Neighbours
-) -> list[set[Function]]:
-    """The groups of functions that call each other, callers first (Kosaraju's algorithm)."""
-    finished: list[Function] = []
-    unplaced: set[Function] = set()
-    pending = [(function, False) for function in functions]
-    while pending:
-        function, is_done = pending.pop()
-        if is_done:
-            finished.append(function)
-        elif function not in unplaced:
-            unplaced.add(function)
-            pending.append((function, True))
-            pending += [(callee, False) for callee in callees[function]]
-
-    components = []
-    for function in reversed(finished):
-        if function in unplaced:
-            unplaced.remove(function)
-            members = [function]
-            for member in members:
-                joined = unplaced.intersection(callers[member])
-                unplaced -= joined
-                members += joined
-            components.append(set(members))
-    return components

@@ -15,8 +15,8 @@ from operator import attrgetter, indexOf
 from types import FrameType
 from typing import Any
 
-from ..errors import Refusal
-from .collecting import without_collections
+from ..notices import Refusal, notice
+from ..threads import without_collections
 
 POINTER = ctypes.c_void_p
 POINTER_BYTES = ctypes.sizeof(POINTER)
@@ -68,7 +68,7 @@ class ThreadStates:
         object_slot = hooked.index(id(probe)) if id(probe) in hooked else 0
         self._function_slot = object_slot - 2
         if object_slot < 2 or not hooked[self._function_slot] or slots[self._function_slot]:
-            raise Refusal("this Python's threads cannot be reached; use --engine sample")
+            raise Refusal(notice("no-thread-states"))
         self._object_offset = object_slot * POINTER_BYTES
         self._call_python_hook = hooked[self._function_slot]
         self._ident_offset = ident_offset()

@@ -9,8 +9,8 @@ from importlib import import_module
 from types import CodeType
 from typing import Any
 
-from ..errors import Refusal
-from ..naming import Function, Names, builtin
+from ..names import Function, Names, builtin
+from ..notices import Refusal, notice
 from ..threads import Threads, is_own_thread, name_of
 from . import Options
 from .monitoring_hooks import claim_tool_id, monitoring
@@ -39,21 +39,17 @@ BUILTIN_EVENTS = {
     "C_RETURN": "on_builtin_return",
     "C_RAISE": "on_builtin_return",
 }
-OUT_OF_MEMORY = "A process ran out of memory, so some of its calls are missing"
-DEEP_RECURSION = (
-    f"Recursion more than {RECURSION_DEPTH} calls deep is folded into the same calls higher up; "
-    "the counts of functions and of their callers are still exact"
-)
+OUT_OF_MEMORY = notice("out-of-memory")
+DEEP_RECURSION = notice("deep-recursion", count=RECURSION_DEPTH)
 
 
 def check() -> None:
-    remedy = "install procprof, built with a C compiler, in its environment, or use another engine"
     try:
         extension = import_module(EXTENSION)
     except ImportError:
-        raise Refusal(f"it lacks procprof's trace extension; {remedy}") from None
+        raise Refusal(notice("no-extension")) from None
     if getattr(extension, "INTERFACE", None) != INTERFACE:
-        raise Refusal("its procprof is another release; install the same one as here")
+        raise Refusal(notice("other-release"))
 
 
 def create(threads: Threads, options: Options) -> TraceEngine:
@@ -153,7 +149,7 @@ class TraceEngine:
             self._unhook()
 
     def restore(self) -> None:
-        """Every thread can be unhooked from the recording's own."""
+        """Every thread can be unhooked from the recorder's own."""
 
     def abandon(self) -> None:
         if self._running:

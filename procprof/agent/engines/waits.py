@@ -12,7 +12,7 @@ BUILTINS = {
 MAX_SITES = 10_000
 
 
-class Waits:
+class WaitSites:
     def __init__(self) -> None:
         self._known: dict[tuple[str, int, str, int], str | None] = {}
 

@@ -7,89 +7,75 @@ from typing import Any
 
 from distributed import Nanny, Scheduler
 
-from .. import engines
-from ..errors import Refusal
-from ..replies import Reply, encode
-from .coordinator import Coordinator, coordinators
-from .member import SILENT, Member, ticket_state
-from .station import RECORDING, stations
+from .. import engines, protocol, registry
+from ..notices import Refusal, notice
+from ..protocol import RECORDING, Reply
+from .scheduler_side import SchedulerSide, scheduler_sides
+from .server_side import ServerSide, sides
+from .worker_side import SILENT, WorkerSide, ticket_state
 
 
 async def answer(request: dict[str, Any], server: Any, comm: Any) -> bytes:
-    received = time.time()
+    received, call = time.time(), object()
+    registry.enter(call)
     try:
-        header, payload = await _dispatch(request, server, comm)
+        header, payload = await _dispatch(protocol.from_wire(request), server, comm)
     except Refusal as refusal:
         header, payload = {"error": str(refusal)}, b""
     except Exception as error:
-        header, payload = {"error": f"procprof's agent failed: {error!r}"}, b""
-    return encode(header | {"received": received, "sent": time.time()}, payload)
+        header, payload = {"error": notice("agent-failed", error=repr(error))}, b""
+    finally:
+        registry.leave(call)
+    return protocol.encode(header | {"received": received, "sent": time.time()}, payload)
 
 
-async def _dispatch(request: dict[str, Any], server: Any, comm: Any) -> Reply:
-    operation = request["op"]
-    if operation == "status":
-        return _status(server), b""
-    if operation == "check":
-        engines.check(request["engine"])
-        return {}, b""
-    if operation == "start":
-        return await _start(request, server), b""
-    station = stations.get((request["capture"], server.id))
-    if station is None:
-        return {"absent": True}, b""
-    if operation == "own" and isinstance(station, Coordinator):
-        return await station.follow_owner(comm)
-    reply: Reply = await getattr(station, f"on_{operation}")(request)
-    return reply
+async def _dispatch(request: object, server: Any, comm: Any) -> Reply:
+    match request:
+        case protocol.ListCaptures():
+            return {"captures": [s.describe() for s in sides.values() if s.server is server]}, b""
+        case protocol.CheckEngine():
+            engines.check(request.engine)
+            return {}, b""
+        case protocol.Start():
+            return await _start(request, server), b""
+        case protocol.CaptureRequest() if (request.capture, server.id) in sides:
+            return await sides[request.capture, server.id].answer(request, comm)
+    return {"absent": True}, b""
 
 
-def _status(server: Any) -> dict[str, Any]:
-    captures = [
-        {"plan": station.plan, "state": station.state, "hold_left": station.hold_left}
-        | station.describe()
-        for station in stations.values()
-        if station.server is server
-    ]
-    return {"captures": captures}
-
-
-async def _start(request: dict[str, Any], server: Any) -> dict[str, Any]:
-    plan = request["plan"]
+async def _start(request: protocol.Start, server: Any) -> dict[str, Any]:
+    plan = request.plan
     key = (plan["id"], server.id)
     if isinstance(server, Scheduler):
-        others = coordinators(server)
+        others = scheduler_sides(server)
         for other in others:
             if other.state == RECORDING:
                 return {"busy": other.describe()}
-        if key in stations:
-            stations[key].close()
-        return _open(Coordinator(request, server), "scheduler" in plan["roles"]) | {
-            "held": len(others)
-        }
+        opened = _open(key, SchedulerSide(request, server), "scheduler" in plan["roles"])
+        return opened | {"held": len(others)}
 
     role = "nanny" if isinstance(server, Nanny) else "worker"
-    ticket = request["member"] if role == "nanny" else server.id
+    ticket = request.member if role == "nanny" else server.id
     # A call that timed out still runs when a frozen process wakes, perhaps after the capture.
     if not _is_recording(key) and (
         await ticket_state(server, plan["id"], ticket) not in (RECORDING, SILENT)
     ):
         return {"absent": True}
     if _is_recording(key):
-        return stations[key].describe() | {"trace_available": _trace_available()}
-    if key in stations:
-        stations[key].close()
-    return _open(Member(plan, server, role, ticket), profiled=True)
+        return sides[key].describe() | {"trace_available": _trace_available()}
+    return _open(key, WorkerSide(plan, server, role, ticket), profiled=True)
 
 
 def _is_recording(key: tuple[str, str]) -> bool:
-    return key in stations and stations[key].state == RECORDING
+    return key in sides and sides[key].state == RECORDING
 
 
-def _open(station: Coordinator | Member, profiled: bool) -> dict[str, Any]:
+def _open(key: tuple[str, str], side: ServerSide, profiled: bool) -> dict[str, Any]:
+    if key in sides:
+        sides[key].close()
     available = _trace_available()
-    station.open(profiled)
-    return station.describe() | {"trace_available": available}
+    side.open(profiled)
+    return side.describe() | {"trace_available": available}
 
 
 def _trace_available() -> bool:

@@ -54,7 +54,7 @@ class TaskListener(SchedulerPlugin):  # type: ignore[misc]
 
 
 class ChunkQueue:
-    """Packs on a thread of its own, since the scheduler may have no recording.
+    """Packs on a thread of its own, since the scheduler may have no recorder.
 
     Past the bound, chunks are dropped. The stream's count still includes their tasks.
     """

@@ -11,21 +11,28 @@ import sys
 import threading
 import time
 import warnings
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 from typing import Any, NoReturn
 
 from .. import identity, registry
-from ..errors import Refusal
 from ..imports import ImportWatcher
-from ..recording import PROGRAM, Recording
-from ..task_hooks import LocalTaskHook
+from ..notices import Refusal, notice
+from ..protocol import Plan
+from ..recorder import PROGRAM, Recorder
+from ..task_hooks import LocalTaskHook, WorkerTaskHook
 from . import spool
-from .roles import STARTS, report_starts, take_role
 
 SAVE_SECONDS = 20
 # A nanny kills a worker that takes 4 s to close, as one does that races its scheduler's closing.
 CLOSING_SECONDS = 1.5
+STARTS = {
+    "distributed.scheduler": ("scheduler", "Scheduler", "start_unsafe"),
+    "distributed.worker": ("worker", "Worker", "start_unsafe"),
+    "distributed.nanny": ("nanny", "Nanny", "start_unsafe"),
+    "distributed.client": ("client", "Client", "_start"),
+}
 
 
 def record(folder: str) -> None:
@@ -39,11 +46,11 @@ def record(folder: str) -> None:
 
 
 class Lifetime:
-    def __init__(self, folder: str, plan: dict[str, Any]) -> None:
+    def __init__(self, folder: str, plan: Plan) -> None:
         self._folder = folder
         self._plan = plan
         self._name = _program_name()
-        self._recording: Recording | None = None
+        self._recorder: Recorder | None = None
         self._local_tasks: LocalTaskHook | None = None
         self._saved = threading.Event()
         self._checkpoint_due = 0.0
@@ -90,45 +97,45 @@ class Lifetime:
         self._checkpoint_due = time.monotonic() + self._plan["checkpoint"]
         try:
             registry.enter(self)
-            recording = self._recording = registry.join(self._plan, "process", PROGRAM)
-            recording.program_name = self._name
-            recording.tasks.deliver = partial(self._deliver, spool.TASKS)
-            recording.on_tick.append(partial(self._tick, recording))
-            recording.final.add_done_callback(partial(self._deliver_final, recording))
-            self._announce(recording.describe())
+            recorder = self._recorder = registry.join(self._plan, "process", PROGRAM)
+            recorder.program_name = self._name
+            recorder.tasks.deliver = partial(self._deliver, spool.TASKS)
+            recorder.on_tick.append(partial(self._tick, recorder))
+            recorder.final.add_done_callback(partial(self._deliver_final, recorder))
+            self._announce(recorder.describe())
             if "dask.local" in sys.modules:
                 self._follow_local_tasks(sys.modules["dask.local"])
-            recording.start()
+            recorder.start()
         except Refusal as refusal:
-            self._recording = None
+            self._recorder = None
             print(f"procprof: {sys.executable} is not profiled: {refusal}.", file=sys.stderr)
             process = {"id": identity.process_id(), "role": "process", "name": self._name}
             self._announce(process | {"pid": os.getpid(), "addresses": [], "reason": str(refusal)})
 
     def _begin_again(self) -> None:
         """A forked child drops what its parent recorded."""
-        if self._recording is not None and self._recording.active:
-            self._recording.abandon()
+        if self._recorder is not None and self._recorder.active:
+            self._recorder.abandon()
             self._begin()
         else:
-            self._recording = None
+            self._recorder = None
 
     def _follow_local_tasks(self, dask_local: ModuleType) -> None:
         if self._local_tasks is not None:
             self._local_tasks.remove()
-        if self._recording is not None:
-            self._local_tasks = LocalTaskHook(self._recording, dask_local)
+        if self._recorder is not None:
+            self._local_tasks = LocalTaskHook(self._recorder, dask_local)
 
     def _started(self, role: str, server: Any) -> None:
-        recording = self._recording
-        if recording is not None and recording.active:
+        recorder = self._recorder
+        if recorder is not None and recorder.active:
             try:
-                take_role(recording, role, server)
+                take_role(recorder, role, server)
                 if role == "worker" and server.nanny:
                     self._nannied_worker = server
-                self._announce(recording.describe())
+                self._announce(recorder.describe())
             except Exception as error:
-                recording.warn(f"procprof's agent failed to follow a {role}: {error!r}")
+                recorder.warn(notice("not-followed", name=role, error=repr(error)))
 
     def _announce(self, process: dict[str, Any]) -> None:
         self._deliver(spool.BIRTH, json.dumps(process).encode())
@@ -143,12 +150,12 @@ class Lifetime:
         except OSError as error:
             print(f"procprof: cannot save in {self._folder}: {error.strerror}.", file=sys.stderr)
 
-    def _tick(self, recording: Recording) -> None:
+    def _tick(self, recorder: Recorder) -> None:
         finishing = os.path.exists(os.path.join(self._folder, spool.FINISHING))
         if finishing or self._is_about_to_be_killed() or not os.path.isdir(self._folder):
-            recording.stop()
+            recorder.stop()
         elif self._plan["checkpoint"] and time.monotonic() > self._checkpoint_due:
-            self._deliver(spool.SNAPSHOT, recording.pack(time.time(), final=False))
+            self._deliver(spool.SNAPSHOT, recorder.pack(time.time(), final=False))
             self._checkpoint_due = time.monotonic() + self._plan["checkpoint"]
 
     def _is_about_to_be_killed(self) -> bool:
@@ -158,17 +165,17 @@ class Lifetime:
         self._closing_since = self._closing_since or time.monotonic()
         return time.monotonic() > self._closing_since + CLOSING_SECONDS
 
-    def _deliver_final(self, recording: Recording, _done: object) -> None:
+    def _deliver_final(self, recorder: Recorder, _done: object) -> None:
         try:
-            self._deliver(spool.SNAPSHOT, recording.final.result())
+            self._deliver(spool.SNAPSHOT, recorder.final.result())
         finally:
             self._saved.set()
 
     def save(self) -> None:
-        recording = self._recording
-        if recording is None or recording.process_id != identity.process_id():
+        recorder = self._recorder
+        if recorder is None or recorder.process_id != identity.process_id():
             return
-        recording.stop()
+        recorder.stop()
         deadline = time.monotonic() + SAVE_SECONDS
         while not self._saved.is_set() and time.monotonic() < deadline:
             # A signal to the process group arrives twice, since `procprof exec` passes it on.
@@ -193,3 +200,33 @@ def _program_name() -> str:
     if not program or program.startswith("-"):
         return "python"
     return os.path.basename(os.path.normpath(program))
+
+
+def report_starts(module: ModuleType, started: Callable[[str, Any], None]) -> None:
+    role, class_name, method = STARTS[module.__name__]
+    kind = getattr(module, class_name)
+    start = getattr(kind, method)
+
+    async def around_start(server: Any, *arguments: Any, **options: Any) -> Any:
+        result = await start(server, *arguments, **options)
+        started(role, server)
+        return result
+
+    setattr(kind, method, around_start)
+
+
+def take_role(recorder: Recorder, role: str, server: Any) -> None:
+    """A worker that opens a client is still a worker. A script that holds a cluster is a client."""
+    threads = recorder.threads
+    if role == "client" and threads.own_role not in ("client", "process"):
+        return
+    owns_process = threading.current_thread() is threading.main_thread()
+    if threads.own_role == "process" and (role == "client" or owns_process):
+        threads.own_role = role
+    recorder.attach(role, server)
+    if role == "worker":
+        WorkerTaskHook(recorder, server)
+    elif role == "scheduler":
+        from ..servers.task_listener import TaskListener
+
+        server.plugins["procprof-tasks"] = TaskListener(recorder.tasks, server)

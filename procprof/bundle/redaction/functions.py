@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from procprof.bundle.redaction.text import REMOVED, users_in, without_places
 from procprof.profile.functions import BUILTIN_FILE, Function
 
-# `formats.module_names` takes this for an import root, so pstats files keep their modules.
+# `agent.names.module_of` takes this for an import root, so pstats files keep their modules.
 ROOT = ".../"
 
 _INSTALLED = re.compile(r"(?:site|dist)-packages[\\/]|[\\/]lib(?:64)?[\\/]python\d|[\\/]Lib[\\/]")

@@ -2,20 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
 from procprof.bundle.redaction.functions import FunctionCleaner
 from procprof.bundle.redaction.labels import plain_label
 from procprof.bundle.redaction.settings import harmless_settings
-from procprof.bundle.redaction.text import (
-    REMOVED,
-    Aliases,
-    in_own_words,
-    name_remover,
-    users_in,
-    without_places,
-)
+from procprof.bundle.redaction.text import Aliases, name_remover, public_notice, users_in
 from procprof.profile.model import IMPORT, THREAD_KINDS, Labels, Part, Profile
 from procprof.store.manifest import ENGINES, ROLES, Manifest, Process
 from procprof.telemetry.model import Lane, Metric, Resources, Samples, TaskPage, Telemetry, Totals
@@ -29,20 +22,16 @@ _VERSION = re.compile(
 _HEX = re.compile(r"[0-9a-f]{7,40}")
 _VERSIONED = dict.fromkeys(("python", "dask", "distributed"), _VERSION.match)
 _VERSIONED |= dict.fromkeys(("dask_commit", "distributed_commit"), _HEX.fullmatch)
-_FAILURE = re.compile(r"raised \w+|exited with status -?\d+|was ended by SIG[A-Z]+")
 _HOST_OF_ADDRESS = re.compile(r"://(?:[^/]*@)?([^/:@]+)")
 
 
 class Redactor:
-    """For one capture. `vocabulary` gives the words that procprof's own messages are made of."""
+    """For one capture."""
 
-    def __init__(
-        self, manifest: Manifest, paths: Iterable[str], vocabulary: Callable[[], Set[str]]
-    ) -> None:
+    def __init__(self, manifest: Manifest, paths: Iterable[str]) -> None:
         processes = manifest.processes
         hosts = dict.fromkeys(process.host for process in processes if process.host)
         self._original = manifest
-        self._vocabulary = vocabulary
         self._hosts = {host: f"host-{number}" for number, host in enumerate(hosts)}
         self._keys = dict(_process_aliases(processes))
         self._without_names = name_remover({*users_in(paths), *_machine_names(processes)})
@@ -58,14 +47,8 @@ class Redactor:
         """Dask takes a whole key for its prefix if it has no dash, even a path or a URL."""
         return self._labels[text]
 
-    def _plain(self, text: str) -> str:
-        return self._without_names(without_places(text))
-
     def _message(self, text: str) -> str:
-        return text and in_own_words(self._plain(text), self._vocabulary())
-
-    def _failure(self, text: str) -> str:
-        return text and (self._without_names(_matched(_FAILURE.match, text)) or REMOVED)
+        return public_notice(text, self._without_names)
 
     def manifest(self) -> Manifest:
         original = self._original
@@ -83,7 +66,7 @@ class Redactor:
             warnings=tuple(dict.fromkeys(map(self._message, original.warnings))),
             cut_short_at=original.cut_short_at,
             cut_short_reason=self._message(original.cut_short_reason),
-            failure=self._failure(original.failure),
+            failure=self._message(original.failure),
         )
 
     def _process(self, process: Process) -> Process:

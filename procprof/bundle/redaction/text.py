@@ -1,7 +1,9 @@
 """Take places and people out of names and messages."""
 
 import re
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable
+
+from procprof.agent.notices import HARMLESS, MAX_DEPTH, notice, recognised
 
 REMOVED = "…"
 # Accounts and containers are often called these, and so are parts of Dask.
@@ -25,11 +27,7 @@ _PLACE = re.compile(
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
 _HOME = re.compile(r"[\\/](?:home\d*|users|documents and settings)[\\/]+([^\\/]+)[\\/]", re.I)
-_PUNCTUATION = "()`\"',.:;"
-_FIGURE = re.compile(r"\d{1,3}(,\d{3})*(\.\d+)?%?")
-_EXCEPTION = re.compile(r"\(?[A-Z][A-Za-z]*(Error|Exception)\b")
-_ALIAS = r"(?:scheduler|worker|client|process|nanny)(?:-\d+)?"
-_WHO = re.compile(rf" \({_ALIAS}(, {_ALIAS})*( and \d+ more)?\)$")
+_EXCEPTION = re.compile(r"[A-Z][A-Za-z]*(Error|Exception)\b")
 
 
 def users_in(paths: Iterable[str]) -> set[str]:
@@ -53,26 +51,26 @@ def name_remover(names: Iterable[str]) -> Callable[[str], str]:
     return lambda text: pattern.sub(REMOVED, text)
 
 
-def words_of(text: str) -> set[str]:
-    return {word.strip(_PUNCTUATION) for word in text.split()}
+def public_notice(text: str, without_names: Callable[[str], str], depth: int = MAX_DEPTH) -> str:
+    """procprof's own words stay, and so do the parameters that have a harmless shape."""
+    said = recognised(text)
+    if not (said.code and depth):
+        return _without_text(text, without_names)
+
+    def public(name: str, value: str) -> str:
+        if name == "inner":
+            return public_notice(value, without_names, depth - 1)
+        if name not in HARMLESS or not re.fullmatch(HARMLESS[name], value):
+            return _without_text(value, without_names)
+        return without_names(value) if name in ("name", "function") else value
+
+    return notice(said.code, **{name: public(name, v) for name, v in said.parameters.items()})
 
 
-def in_own_words(message: str, vocabulary: Set[str]) -> str:
-    """A message up to its first word that procprof did not write.
-
-    What follows is an exception's text or a person's name, in which anything could be. The type
-    of the exception stays, and so does a closing list of the processes that it concerns.
-    """
-    who = found[0] if (found := _WHO.search(message)) else ""
-    kept = []
-    for word in message.removesuffix(who).split():
-        bare = word.strip(_PUNCTUATION)
-        if bare not in vocabulary and not _FIGURE.fullmatch(bare):
-            kept += [found[0].lstrip("(")] if (found := _EXCEPTION.match(word)) else []
-            kept.append(REMOVED)
-            break
-        kept.append(word)
-    return " ".join(kept) + who
+def _without_text(text: str, without_names: Callable[[str], str]) -> str:
+    """Anything could be in free text. Only the type of an exception stays."""
+    kind = _EXCEPTION.match(text)
+    return f"{without_names(kind[0])} {REMOVED}" if kind else text and REMOVED
 
 
 class Aliases(dict[str, str]):

@@ -2,12 +2,16 @@
 
 These are the messages of `Client.run_on_scheduler` and `Client.run`, sent without a `Client`, which
 would poll the scheduler, run the user's preloads, and need a matching version of distributed.
+The agent goes with them as source text, which loads on a cluster with another Python.
 """
 
 import asyncio
 import contextlib
 import json
+import pickle
 import time
+import zlib
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +20,20 @@ from distributed.comm import connect
 from distributed.core import ConnectionPool, send_recv
 from distributed.security import Security
 
-from procprof.agent.replies import Reply, decode
+from procprof import agent
+from procprof.agent.notices import notice
+from procprof.agent.protocol import Reply, Request, decode, to_wire
 from procprof.errors import ProcprofError
-from procprof.record.cluster import shipping
 from procprof.record.options import Target
 
 DEFAULT_ADDRESS = "tcp://127.0.0.1:8786"
 APPEAR_SECONDS = 3
 ANSWER_SECONDS = 6
 CLOSE_SECONDS = 1
+AGENT = Path(agent.__file__).parent
+# These serve `exec` and `run`, which load the agent from disk.
+NOT_SHIPPED = ("startup/",)
+PICKLE_PROTOCOL = 4
 
 
 class CallError(Exception):
@@ -48,10 +57,8 @@ class Connection:
         try:
             identity = await asyncio.wait_for(self._identify(), seconds)
         except asyncio.TimeoutError:
-            raise ProcprofError(
-                f"No Dask scheduler answered at {self.address} within {seconds:g} s. "
-                "Check the address, or raise --timeout if the scheduler is busy."
-            ) from None
+            silent = notice("scheduler-silent", address=self.address, seconds=f"{seconds:g}")
+            raise ProcprofError(f"{silent}.") from None
         except Exception as error:
             raise ProcprofError(_explain_unreachable(self.address, error)) from error
         if identity.get("type") in ("Worker", "Nanny"):
@@ -78,19 +85,19 @@ class Connection:
             identity = await self._scheduler.identity(n_workers=-1)
         return dict(identity["workers"])
 
-    async def run_on_scheduler(self, request: dict[str, Any]) -> Reply:
-        return await _reply(self._scheduler.run_function(**shipping.call(request)))
+    async def run_on_scheduler(self, request: Request) -> Reply:
+        return await _reply(self._scheduler.run_function(**_call_fields(request)))
 
-    async def run_on(self, address: str, request: dict[str, Any]) -> Reply:
+    async def run_on(self, address: str, request: Request) -> Reply:
         async def relayed() -> Any:
-            message = {"op": "run", **shipping.call(request)}
+            message = {"op": "run", **_call_fields(request)}
             return (await self._scheduler.broadcast(msg=message, workers=[address]))[address]
 
         return await _reply(relayed())
 
-    async def ask_agent(self, request: dict[str, Any]) -> Reply:
+    async def ask_agent(self, request: Request) -> Reply:
         """Unlike `run_on_scheduler`, this leaves nothing in the scheduler's logs."""
-        return await _reply(self._scheduler.procprof(request=request))
+        return await _reply(self._scheduler.procprof(request=to_wire(request)))
 
     async def close(self) -> None:
         with contextlib.suppress(Exception):
@@ -118,10 +125,10 @@ async def _reply(call: Any) -> Reply:
         response = await call
     except Exception as error:
         if "explicitly disallowed" in str(error):
-            raise CallError("its blocked-handlers setting forbids running functions") from error
-        raise CallError(f"the call to it failed ({_first_line(error)})") from error
+            raise CallError(notice("blocked-handlers")) from error
+        raise CallError(notice("call-failed", error=_first_line(error))) from error
     if isinstance(response, dict) and response.get("status") != "OK":
-        raise CallError(f"procprof's agent failed: {response.get('exception_text')}")
+        raise CallError(notice("agent-failed", error=response.get("exception_text")))
     header, payload = decode(response["result"] if isinstance(response, dict) else response)
     if "error" in header:
         raise CallError(header["error"])
@@ -167,12 +174,59 @@ def _explain_unreachable(address: str, error: Exception) -> str:
     cause = error.__cause__ or error
     text = f"{error} {cause}".lower()
     if "tls" in text.replace("tls://", "") or "ssl" in text or "encryption" in text:
-        return (
-            f"TLS to {address} failed ({_first_line(cause)}). "
-            "Give --tls-ca-file, --tls-cert and --tls-key, or set them in Dask's configuration."
-        )
-    return f"No Dask scheduler at {address}. Check the address, or give --scheduler-file."
+        return notice("tls-failed", address=address, error=_first_line(cause)) + "."
+    return notice("no-scheduler", address=address) + "."
 
 
 def _first_line(error: BaseException) -> str:
     return (str(error).splitlines() or [type(error).__name__])[0][:160]
+
+
+class _Evaluated:
+    """Unpickles as the value of an expression in the namespace of the agent's loader."""
+
+    def __init__(self, expression: str, **values: object) -> None:
+        self._expression = expression
+        self._values = values
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        run_loader = "exec(compile(source, '<procprof>/agent/loader.py', 'exec'), scope)"
+        scope = {"__name__": "_procprof_loader", **self._values}
+        names = {"source": _sources()["loader.py"], "scope": scope, "result": self._expression}
+        return eval, (f"{run_loader} or eval(result, scope)", names)
+
+
+@cache
+def _sources() -> dict[str, str]:
+    paths = {path.relative_to(AGENT).as_posix(): path for path in sorted(AGENT.rglob("*.py"))}
+    return {
+        name: path.read_text("utf-8")
+        for name, path in paths.items()
+        if not name.startswith(NOT_SHIPPED)
+    }
+
+
+@cache
+def package() -> bytes:
+    return zlib.compress(json.dumps(_sources()).encode())
+
+
+@cache
+def entry() -> bytes:
+    return pickle.dumps(_Evaluated("procprof"), PICKLE_PROTOCOL)
+
+
+def joining_plugin(request: Request) -> bytes:
+    return pickle.dumps(
+        _Evaluated("joining_plugin(request)", request=to_wire(request)), PICKLE_PROTOCOL
+    )
+
+
+def _call_fields(request: Request) -> dict[str, Any]:
+    """The fields of the message that `client.run` and `run_on_scheduler` send."""
+    return {
+        "function": entry(),
+        "args": pickle.dumps((to_wire(request),), PICKLE_PROTOCOL),
+        "kwargs": pickle.dumps({}, PICKLE_PROTOCOL),
+        "wait": True,
+    }

@@ -1,32 +1,19 @@
 """Refuse a capture before anything has started, where it could not work."""
 
 import asyncio
-from datetime import datetime
 from functools import partial
-from typing import Any
 
+from procprof.agent.notices import notice
+from procprof.agent.protocol import CheckEngine
 from procprof.errors import ProcprofError
-from procprof.record.cluster import shipping
-from procprof.record.cluster.connection import CallError, Connection
+from procprof.record.cluster.connection import CallError, Connection, package
 from procprof.record.cluster.fan_out import FanOut
 from procprof.record.options import Options
+from procprof.words import listed
 
 ENGINES_TO_INSTALL = ("trace", "pyinstrument")
 CHECK_SECONDS = 8.0
 MAX_NAMES = 5
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - MAX_NAMES} more" if len(names) > MAX_NAMES else ""
-    return ", ".join(names[:MAX_NAMES]) + more
-
-
-def explain_busy(capture: dict[str, Any]) -> str:
-    since = datetime.fromtimestamp(capture["started"]).strftime("%Y-%m-%d %H:%M:%S")
-    return (
-        f"This cluster is already being captured by {capture['plan']['owner']}, since {since}. "
-        "Wait for it, or end it with `procprof stop`."
-    )
 
 
 async def check_cluster(connection: Connection, options: Options) -> None:
@@ -35,10 +22,8 @@ async def check_cluster(connection: Connection, options: Options) -> None:
     names = {address: str(info["name"]) for address, info in (await connection.workers()).items()}
     unknown = set(options.workers) - {*names, *names.values()}
     if unknown:
-        raise ProcprofError(
-            f"No worker is called {listed(sorted(unknown))}. "
-            f"The workers are: {listed(sorted(names.values())) or 'none'}."
-        )
+        wrong, known = (listed(sorted(each), MAX_NAMES) for each in (unknown, names.values()))
+        raise ProcprofError(notice("unknown-worker", unknown=wrong, workers=known or "none") + ".")
     if options.engine in ENGINES_TO_INSTALL:
         chosen = {
             address: name
@@ -50,7 +35,7 @@ async def check_cluster(connection: Connection, options: Options) -> None:
 
 
 async def _check_engine(connection: Connection, options: Options, workers: dict[str, str]) -> None:
-    request = {"op": "check", "engine": options.engine, "package": shipping.package()}
+    request = CheckEngine(options.engine, package())
     calls = {
         f"worker {name}": partial(connection.run_on, address, request)
         for address, name in workers.items()
@@ -63,7 +48,6 @@ async def _check_engine(connection: Connection, options: Options, workers: dict[
     )
     refusals = {n: r for n, r in zip(calls, results, strict=True) if isinstance(r, CallError)}
     if refusals:
-        raise ProcprofError(
-            f"The {options.engine} engine cannot run on {listed(list(refusals))}: "
-            f"{next(iter(refusals.values()))}."
-        )
+        servers, first = listed(list(refusals), MAX_NAMES), next(iter(refusals.values()))
+        refused = notice("engine-refused", name=options.engine, servers=servers, inner=first)
+        raise ProcprofError(f"{refused}.")

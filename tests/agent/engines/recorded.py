@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from procprof.agent.recording import Recording
+from procprof.agent.recorder import Recorder
 from procprof.formats.packed_json import unpack
 from procprof.profile.functions import short_name
 from procprof.profile.stored import profile_from_json
@@ -47,7 +47,7 @@ class Recorded:
 class Session:
     def __init__(self, engine, **options):
         plan = {"id": "test", "engine": engine, "options": options, "telemetry": False}
-        self.recording = Recording(plan, "client")
+        self.recording = Recorder(plan, "client")
         self.result = None
 
     def __enter__(self):

@@ -14,7 +14,7 @@ import weakref
 import pytest
 
 from procprof.agent.engines import path_tree, sample_log
-from procprof.agent.errors import Refusal
+from procprof.agent.notices import Refusal
 from tests.agent.engines.recorded import Session, in_new_python, in_threads, record
 
 pytestmark = pytest.mark.parametrize("engine", ["sample", "pyinstrument", "trace"])

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from procprof.agent.engines import path_tree, trace
-from procprof.agent.errors import Refusal
+from procprof.agent.notices import Refusal
 from tests.agent.engines.recorded import Session, in_threads, record
 
 both_ways = pytest.mark.parametrize("builtins", [False, True])

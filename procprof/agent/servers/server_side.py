@@ -10,39 +10,37 @@ from typing import Any
 from distributed import Client
 
 from .. import registry
-from ..recording import Recording
-from ..replies import Reply
+from ..protocol import HELD, NAME, RECORDING, Checkpoint, Collect, Plan, Release, Reply, Stop
+from ..recorder import Recorder
 
-NAME = "procprof"
-RECORDING, HELD = "recording", "held"
 STALL_SECONDS = 2
 
-stations: dict[tuple[str, str], Station] = {}
+sides: dict[tuple[str, str], ServerSide] = {}
 """By capture id and server id."""
 
 
-class Station:
-    def __init__(self, plan: dict[str, Any], server: Any, role: str) -> None:
+class ServerSide:
+    def __init__(self, plan: Plan, server: Any, role: str) -> None:
         self.plan = plan
         self.server = server
         self.role = role
         self.name = f"{NAME}-{plan['id']}"
         self.state = RECORDING
-        self.recording: Recording | None = None
+        self.recorder: Recorder | None = None
         self.hold_left = float(plan["hold"])
         self._watcher: asyncio.Task[None] | None = None
 
     def open(self, profiled: bool) -> None:
-        stations[self.plan["id"], self.server.id] = self
+        sides[self.plan["id"], self.server.id] = self
         registry.enter(self)
         try:
             self._watcher = asyncio.ensure_future(self._watch())
             if profiled:
-                self.recording = registry.join(self.plan, _own_role(self.role), self)
-                self.recording.attach(self.role, self.server)
+                self.recorder = registry.join(self.plan, _own_role(self.role), self)
+                self.recorder.attach(self.role, self.server)
             self.hook()
-            if self.recording and not self.recording.active:
-                self.recording.start()
+            if self.recorder and not self.recorder.active:
+                self.recorder.start()
         except BaseException:
             self.close()
             raise
@@ -70,8 +68,8 @@ class Station:
 
     def hold(self) -> None:
         self.state = HELD
-        if self.recording:
-            self.recording.leave(self)
+        if self.recorder:
+            self.recorder.leave(self)
 
     def close(self) -> None:
         self.hold()
@@ -79,30 +77,29 @@ class Station:
         watcher, self._watcher = self._watcher, None
         if watcher is not None and watcher is not asyncio.current_task():
             watcher.cancel()
-        stations.pop((self.plan["id"], self.server.id), None)
+        sides.pop((self.plan["id"], self.server.id), None)
         registry.leave(self)
 
     def describe(self) -> dict[str, Any]:
-        return {"process": self.recording.describe()} if self.recording else {}
+        process = {"process": self.recorder.describe()} if self.recorder else {}
+        return {"plan": self.plan, "state": self.state, "hold_left": self.hold_left, **process}
 
-    async def on_checkpoint(self, request: dict[str, Any]) -> Reply:
-        if self.recording is None:
-            return {}, b""
-        return {}, await asyncio.wrap_future(self.recording.snapshot())
-
-    async def on_stop(self, request: dict[str, Any]) -> Reply:
-        self.hold()
-        return {}, b""
-
-    async def on_collect(self, request: dict[str, Any]) -> Reply:
-        """A process that serves several roles gives its data when the last of them stops."""
-        self.hold()
-        if self.recording is None or self.recording.active:
-            return {}, b""
-        return await self.on_checkpoint(request)
-
-    async def on_release(self, request: dict[str, Any]) -> Reply:
-        self.close()
+    async def answer(self, request: object, comm: Any = None) -> Reply:
+        match request:
+            case Checkpoint():
+                if self.recorder:
+                    return {}, await asyncio.wrap_future(self.recorder.snapshot())
+            case Stop():
+                self.hold()
+            case Collect():
+                self.hold()
+                # A process that serves several roles gives its data when the last of them stops.
+                if self.recorder and not self.recorder.active:
+                    return {}, await asyncio.wrap_future(self.recorder.final)
+            case Release():
+                self.close()
+            case _:
+                raise TypeError(f"a {self.role} does not answer {type(request).__name__}")
         return {}, b""
 
 

@@ -11,13 +11,14 @@ import threading
 import time
 import uuid
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from concurrent.futures import Future
 from types import FunctionType
 from typing import Any, Protocol
 
 from . import engines, identity
-from .settings import changed_settings
+from .notices import codes_of, notice
+from .protocol import Plan
 from .telemetry.resources import HostProbe, ProcessProbe
 from .telemetry.task_stream import TaskStream
 from .telemetry.workers import DelayProbe, MetricsProbe
@@ -29,7 +30,7 @@ PROGRAM = "program"
 
 
 class Probe(Protocol):
-    """Measures something beside the profile. All but `attach` run on the recording's thread."""
+    """Measures something beside the profile. All but `attach` run on the recorder's thread."""
 
     name: str
 
@@ -39,32 +40,32 @@ class Probe(Protocol):
     def snapshot(self) -> object: ...
 
 
-def create_probes(plan: Mapping[str, Any]) -> list[Probe]:
+def create_probes(plan: Plan) -> list[Probe]:
     if not plan["telemetry"]:
         return []
     return [ProcessProbe(), HostProbe(), MetricsProbe(), DelayProbe()]
 
 
-def _abandon_in_children(recording: Recording) -> None:
+def _abandon_in_children(recorder: Recorder) -> None:
     """Python never forgets a fork handler, so this one keeps no module of the agent's alive."""
 
-    def abandon(reference: weakref.ref[Recording]) -> None:
+    def abandon(reference: weakref.ref[Recorder]) -> None:
         if (alive := reference()) is not None:
             alive.abandon()
 
     if hasattr(os, "register_at_fork"):
-        handler = FunctionType(abandon.__code__, {}, argdefs=(weakref.ref(recording),))
+        handler = FunctionType(abandon.__code__, {}, argdefs=(weakref.ref(recorder),))
         os.register_at_fork(after_in_child=handler)
 
 
-class Recording:
+class Recorder:
     """Gives cumulative snapshots, each replacing the last, until its last holder leaves.
 
     The work is done on a thread of its own, which no engine profiles, so that it neither shows in
-    the profile nor blocks an event loop. `plan` holds the capture's id, engine and options.
+    the profile nor blocks an event loop.
     """
 
-    def __init__(self, plan: Mapping[str, Any], own_role: str) -> None:
+    def __init__(self, plan: Plan, own_role: str) -> None:
         self.plan = plan
         self.id = uuid.uuid4().hex
         self.process_id = identity.process_id()
@@ -180,7 +181,7 @@ class Recording:
         try:
             return action(*arguments)
         except Exception as error:
-            self.warn(f"procprof's agent failed in {action.__qualname__}: {error!r}")
+            self.warn(notice("step-failed", function=action.__qualname__, error=repr(error)))
             return None
 
     def _answer(self, wanted: Future[bytes], now: float, final: bool) -> None:
@@ -190,18 +191,21 @@ class Recording:
             wanted.set_exception(error)
 
     def pack(self, now: float, final: bool) -> bytes:
-        """A snapshot. Call it on the recording's own thread."""
+        """A snapshot. Call it on the recorder's own thread."""
         self._sequence += 1
         profile = self._engine.snapshot()
         telemetry = {probe.name: self._guarded(probe.snapshot) for probe in self._probes}
+        settings = self._guarded(identity.changed_settings) or {}
+        warnings = self.warnings + self._engine.warnings
         document = {
             "capture": self.plan["id"],
             "recording": self.id,
             "sequence": self._sequence,
             "final": final,
             "process": self.describe() | {"stopped": now},
-            "settings": self._guarded(changed_settings) or {},
-            "warnings": self.warnings + self._engine.warnings,
+            "settings": settings,
+            "warnings": warnings,
+            "notices": codes_of(warnings),
             "telemetry": [telemetry],
             "profile": profile,
         }

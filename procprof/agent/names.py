@@ -1,13 +1,13 @@
-"""From code objects to module and qualified name, on every supported Python."""
+"""From code objects and paths to module and qualified name, on every supported Python."""
 
 from __future__ import annotations
 
-import inspect
 import os
 import re
 import sys
 import weakref
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from types import CodeType, FunctionType
 
 Function = tuple[str, str, str, int]
@@ -18,8 +18,15 @@ WRAPPER_PREFIX = "around_"
 # cloudpickle gives this file name to the code that it sends by value.
 PICKLED_FILE = "<dynamic-code>"
 MAIN_MODULES = ("__main__", "__mp_main__")
-LIBRARY_FOLDER = re.compile(r".*/(?:site-packages|dist-packages|python3\.\d+t?)/")
+CO_NEWLOCALS = 2
 BUILTIN_OWNER = re.compile(r"(?:<built-in method |of ')([\w.]+)\.\w+")
+_IMPORT_ROOT = re.compile(
+    r".*(?:^|/)(?:(?:site|dist)-packages|(?:python|pypy)-?\d\.?\d+t?(?:\.zip)?|Lib|[^/]+\.egg"
+    r"|\.\.\.)/"  # The last is what a bundle leaves of the others.
+)
+# Dask's developers run it from checkouts, which have no import root in their paths.
+_CHECKOUT = re.compile(r".*(?:^|(?<!/home)(?<!/Users)/)(?=(?:distributed|dask|tornado|zict)/)")
+_FROZEN = re.compile(r"<frozen ([\w.]+)>")
 
 
 def is_own(function: Function) -> bool:
@@ -54,7 +61,9 @@ class Names:
         files = {code.co_filename for code in new.values()} - self._module_of_file.keys()
         if files:
             imported = _modules_by_file()
-            self._module_of_file.update({f: imported.get(f) or _guess_module(f) for f in files})
+            self._module_of_file.update(
+                {f: imported.get(f) or module_of(f, checkouts=False) for f in files}
+            )
 
         unsure = set()
         for key, code in new.items():
@@ -118,14 +127,6 @@ def _modules_by_file() -> dict[str, str]:
     return modules
 
 
-def _guess_module(file: str) -> str:
-    if file.startswith("<"):
-        return file[len("<frozen ") : -1] if file.startswith("<frozen ") else file
-    path = file.replace("\\", "/").removesuffix(".py").removesuffix("/__init__")
-    library = LIBRARY_FOLDER.match(path)
-    return path[library.end() :].replace("/", ".") if library else path.rpartition("/")[2]
-
-
 def _module_code(module: str, file: str) -> CodeType | None:
     try:
         loader = getattr(sys.modules.get(module), "__loader__", None)
@@ -142,7 +143,7 @@ def _nested_names(outer: CodeType, scope: str) -> Iterator[tuple[tuple[str, int]
         if isinstance(code, CodeType):
             name = scope + code.co_name
             yield (code.co_name, code.co_firstlineno), name
-            is_function = code.co_flags & inspect.CO_NEWLOCALS and (
+            is_function = code.co_flags & CO_NEWLOCALS and (
                 code.co_name == "<lambda>" or not code.co_name.startswith("<")
             )
             yield from _nested_names(code, name + (".<locals>." if is_function else "."))
@@ -166,3 +167,21 @@ def _all_methods() -> Iterator[tuple[type, FunctionType]]:
                     break
                 yield owner, member
                 member = member.__dict__.get("__wrapped__")
+
+
+@lru_cache(maxsize=16384)
+def module_of(path: str, checkouts: bool = True) -> str:
+    """Outside any known root it is the file's own name, since folders may name a person.
+
+    A live process knows the checkouts that it imported, so there a folder called dask is no root.
+    """
+    if frozen := _FROZEN.fullmatch(path):
+        return frozen[1]
+    if path.startswith("<"):
+        return path
+    path = path.replace("\\", "/")
+    root = _IMPORT_ROOT.match(path) or (_CHECKOUT.match(path) if checkouts else None)
+    parts = re.sub(r"\.py[cxw]?$", "", path[root.end() :] if root else path).split("/")
+    if parts[-1] == "__init__" and len(parts) > 1:
+        parts.pop()
+    return ".".join(parts if root else parts[-1:])

@@ -7,8 +7,9 @@ import contextlib
 import time
 from typing import Any
 
+from ..protocol import HELD, NAME, RECORDING, Collect, HandIn, Plan, Retire, to_wire
 from ..task_hooks import WorkerTaskHook
-from .station import HELD, NAME, RECORDING, Station
+from .server_side import ServerSide
 
 CHECK_SECONDS = 20
 ANSWER_SECONDS = 5
@@ -27,10 +28,10 @@ async def ticket_state(server: Any, capture: str, ticket: str) -> str:
         return SILENT
 
 
-class Member(Station):
+class WorkerSide(ServerSide):
     """It is also the server's plugin, for the sake of `teardown`."""
 
-    def __init__(self, plan: dict[str, Any], server: Any, role: str, ticket: str) -> None:
+    def __init__(self, plan: Plan, server: Any, role: str, ticket: str) -> None:
         super().__init__(plan, server, role)
         self._ticket = ticket
         self._task_hook: WorkerTaskHook | None = None
@@ -40,8 +41,8 @@ class Member(Station):
 
     def hook(self) -> None:
         self.server.plugins[self.name] = self
-        if self.role == "worker" and self.recording:
-            self._task_hook = WorkerTaskHook(self.recording, self.server)
+        if self.role == "worker" and self.recorder:
+            self._task_hook = WorkerTaskHook(self.recorder, self.server)
 
     def unhook(self) -> None:
         self.server.plugins.pop(self.name, None)
@@ -76,13 +77,10 @@ class Member(Station):
             self.close()
 
     async def _hand_in(self) -> None:
-        scheduler = self.server.scheduler
+        scheduler, capture = self.server.scheduler, self.plan["id"]
         # Dialling a scheduler that has gone would be retried for a long time.
-        if await asyncio.wait_for(
-            ticket_state(self.server, self.plan["id"], self._ticket), ANSWER_SECONDS - 2
-        ) not in (RECORDING, HELD):
-            return
-        notice = {"capture": self.plan["id"], "member": self._ticket}
-        await scheduler.procprof(request=notice | {"op": "leaving", "sent": time.time()})
-        _, payload = await self.on_collect({})
-        await scheduler.procprof(request=notice | {"op": "hand_in", "payload": payload})
+        asked = ticket_state(self.server, capture, self._ticket)
+        if await asyncio.wait_for(asked, ANSWER_SECONDS - 2) in (RECORDING, HELD):
+            await scheduler.procprof(request=to_wire(Retire(capture, self._ticket, time.time())))
+            _, payload = await self.answer(Collect(capture))
+            await scheduler.procprof(request=to_wire(HandIn(capture, self._ticket, payload)))

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
-def cycle_of(functions: Iterable[int], calls: Iterable[tuple[int, int]]) -> dict[int, int]:
-    """For each function, one that stands for its cycle, or itself. Kosaraju's algorithm."""
+def cycle_of(functions: Iterable[T], calls: Iterable[tuple[T, T]]) -> dict[T, T]:
+    """For each function, one that stands for its cycle, or itself. Callers first (Kosaraju)."""
     callees, callers = defaultdict(list), defaultdict(list)
     for caller, callee in calls:
         callees[caller].append(callee)
@@ -19,7 +22,7 @@ def cycle_of(functions: Iterable[int], calls: Iterable[tuple[int, int]]) -> dict
         elif function not in seen:
             seen.add(function)
             pending += [(function, True), *((callee, False) for callee in callees[function])]
-    cycle: dict[int, int] = {}
+    cycle: dict[T, T] = {}
     for first in reversed(finished):
         members = [first]
         while members:

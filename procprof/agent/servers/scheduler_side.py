@@ -1,0 +1,207 @@
+"""The scheduler's part in a capture: the roster, the lease, and cleaning up after the owner."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import pickle
+import sys
+import time
+import weakref
+from typing import Any
+
+from .. import protocol
+from ..notices import notice
+from ..protocol import HELD, NAME, OWNER_LOST, OWNER_SILENT, RECORDING, Reply
+from ..telemetry.task_stream import TaskStream
+from .roster import Outbox, Roster
+from .server_side import ServerSide, sides
+from .task_listener import ChunkQueue, TaskListener
+
+CLAIM_SECONDS = 15
+CLOSING_SECONDS = 15
+PUSH_SECONDS = 10
+PUSH_FAN_OUT = 64
+
+
+def scheduler_sides(scheduler: Any) -> list[SchedulerSide]:
+    return [s for s in sides.values() if isinstance(s, SchedulerSide) and s.server is scheduler]
+
+
+def _handler(scheduler: Any) -> Any:
+    """distributed caches its handlers, so this one must not keep the agent's modules alive."""
+    service = f"{__package__}.service"
+    source = f"lambda comm, request: modules[{service!r}].answer(request, scheduler(), comm)"
+    names = {"modules": sys.modules, "scheduler": weakref.ref(scheduler)}
+    return eval(compile(source, __file__, "eval"), names)
+
+
+class SchedulerSide(ServerSide):
+    def __init__(self, request: protocol.Start, scheduler: Any) -> None:
+        super().__init__(request.plan, scheduler, "scheduler")
+        self.outbox = Outbox()
+        self.roster = Roster(self.plan, self.outbox)
+        self.started = time.time()
+        self.stream = TaskStream(f"{scheduler.id} {self.started}", self.plan["telemetry"])
+        self._chunks = ChunkQueue(self.stream)
+        self.stopped: float | None = None
+        self.abandoned = ""
+        self._due: float | None = None
+        self._start = request
+        self._lease = float(CLAIM_SECONDS)
+        self._lifeline: Any = None
+        self._released = asyncio.Event()
+        self._push: asyncio.Future[Any] | None = None
+
+    def hook(self) -> None:
+        scheduler = self.server
+        scheduler.handlers[NAME] = _handler(scheduler)
+        scheduler.plugins[self.name] = RosterListener(self)
+        self.publish_tickets()
+        for address in list(scheduler.workers):
+            self.admit(address)
+        if "worker" in self.plan["roles"]:
+            # Registering it would wait on every worker, frozen ones too.
+            scheduler.worker_plugins[self.name] = self._start.joining_plugin
+
+    def unhook(self) -> None:
+        scheduler = self.server
+        if listener := scheduler.plugins.pop(self.name, None):
+            listener.remove()
+        scheduler.task_metadata.get(NAME, {}).pop(self.plan["id"], None)
+        if not set(scheduler_sides(scheduler)) - {self}:
+            scheduler.task_metadata.pop(NAME, None)
+            scheduler.handlers.pop(NAME, None)
+        self._released.set()
+        self.outbox.wake()
+
+    def publish_tickets(self) -> None:
+        self.server.task_metadata.setdefault(NAME, {})[self.plan["id"]] = self.roster.tickets
+
+    def admit(self, address: str) -> None:
+        if self.state == RECORDING:
+            self.roster.admit(address, self.server.workers[address])
+
+    def hold(self) -> None:
+        if self.state == RECORDING:
+            self.stopped = time.time()
+        super().hold()
+        self._chunks.stop()
+        self.server.worker_plugins.pop(self.name, None)
+        self.roster.tickets.update(dict.fromkeys(self.roster.tickets, HELD))
+
+    async def every_second(self, stalled: bool) -> None:
+        self._lease -= 1
+        if self._lease < 0 and self._lifeline is None:
+            # The start was heard only after its sender had given up.
+            self.close()
+        elif self._lease < 0:
+            self._abandon(OWNER_SILENT)
+
+    def _abandon(self, reason: str) -> None:
+        if not self.abandoned and not self._released.is_set():
+            self.abandoned = reason
+            self.hold()
+            self.outbox.post(protocol.StopWanted())
+            self._push = asyncio.ensure_future(self._stop_members())
+
+    async def _stop_members(self) -> None:
+        request = protocol.to_wire(protocol.Stop(self.plan["id"]))
+        message = {"op": "run", "function": self._start.entry, "args": pickle.dumps((request,), 4)}
+        message |= {"kwargs": pickle.dumps({}, 4)}
+        slots = asyncio.Semaphore(PUSH_FAN_OUT)
+
+        async def stop(address: str) -> None:
+            async with slots:
+                call = self.server.broadcast(msg=dict(message), workers=[address])
+                await asyncio.wait_for(call, PUSH_SECONDS)
+
+        addresses = [m["address"] for m in self.roster.members.values() if not m["left"]]
+        await asyncio.gather(*map(stop, addresses), return_exceptions=True)
+
+    async def wait_for_owner(self) -> None:
+        """The scheduler is closing, and the workers can be reached only through it."""
+        self.outbox.post(protocol.StopWanted())
+        if not self.abandoned:
+            with contextlib.suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(self._released.wait(), CLOSING_SECONDS)
+        self.close()
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {
+            "abandoned": self.abandoned,
+            "started": self.started,
+            "stopped": self.stopped,
+            "due": self._due,
+            "roster": list(self.roster.members.values()),
+        }
+
+    async def answer(self, request: object, comm: Any = None) -> Reply:
+        match request:
+            case protocol.Own():
+                await self._follow_owner(comm)
+            case protocol.Poll():
+                return await self._poll(request)
+            case protocol.Stop():
+                self.hold()
+                if not self.abandoned:
+                    self._due = self.stopped
+                return self.describe() | {"tasks": self.stream.count}, b""
+            case protocol.AskOwnerToStop():
+                await self._ask_owner_to_stop(request)
+                return {"collected": self._released.is_set(), "abandoned": self.abandoned}, b""
+            case protocol.Retire():
+                self.roster.note_left(protocol.Retiring(request.member, request.sent - time.time()))
+            case protocol.HandIn():
+                self.outbox.post(protocol.HandedIn(request.member), bytes(request.payload))
+            case _:
+                return await super().answer(request)
+        return {}, b""
+
+    async def _follow_owner(self, comm: Any) -> None:
+        self._lifeline = comm
+        with contextlib.suppress(Exception):
+            await comm.read()
+        if self._lifeline is comm:
+            self._abandon(OWNER_LOST)
+
+    async def _poll(self, request: protocol.Poll) -> Reply:
+        self._lease = request.lease
+        if request.due_in is not None:
+            self._due = time.time() + request.due_in
+        self.hold_left = self.plan["hold"]
+        if self.state == HELD:
+            await asyncio.wrap_future(self._chunks.finished)
+        for chunk in self._chunks.take():
+            self.outbox.post(protocol.TasksEnded(), chunk)
+        header, payload = await self.outbox.fetch(request.saved, request.wait)
+        return header | {"tasks": self.stream.count, "started": self.started}, payload
+
+    async def _ask_owner_to_stop(self, request: protocol.AskOwnerToStop) -> None:
+        self.outbox.post(protocol.StopWanted())
+        deadline = time.monotonic() + request.wait
+        while not (self._released.is_set() or self.abandoned):
+            if time.monotonic() > deadline and self.state == RECORDING:
+                self._abandon(notice("stopped"))
+            elif time.monotonic() > deadline + request.wait_for_collection:
+                break
+            await asyncio.sleep(0.05)
+
+
+class RosterListener(TaskListener):
+    def __init__(self, side: SchedulerSide) -> None:
+        super().__init__(side.stream, side.server)
+        self._side = side
+
+    def add_worker(self, scheduler: Any, worker: str) -> None:
+        self._side.admit(worker)
+
+    def remove_worker(self, scheduler: Any, worker: str, **_details: object) -> None:
+        self._side.roster.note_departure(worker)
+
+    def restart(self, scheduler: Any) -> None:
+        """A restart clears the scheduler's metadata."""
+        self._side.publish_tickets()
+
+    async def before_close(self) -> None:
+        await self._side.wait_for_owner()

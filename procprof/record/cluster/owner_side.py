@@ -1,0 +1,171 @@
+"""One capture on one cluster, from the owner's side: start, collect, release."""
+
+import asyncio
+import contextlib
+import math
+import time
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from procprof.agent.notices import notice
+from procprof.agent.protocol import NAME, OWNER_LOST, OWNER_SILENT, Own, Start, Stop, to_wire
+from procprof.errors import ProcprofError
+from procprof.record.cluster.connection import CallError, entry, joining_plugin, package
+from procprof.record.cluster.feed import POLL_SECONDS, Feed
+from procprof.record.cluster.peers import RETIRE_SECONDS, Peers
+from procprof.record.cluster.preflight import check_cluster
+from procprof.record.cluster.state import Contact, Phase
+
+START_SECONDS = 8.0
+MISHAPS = {OWNER_LOST: notice("scheduler-lost"), OWNER_SILENT: notice("network-lost")}
+
+
+class OwnerSide:
+    """Runs on one event loop."""
+
+    def __init__(self, peers: Peers) -> None:
+        self.peers, self.state, self.scheduler = peers, peers.state, peers.scheduler
+        self.found_earlier_capture = False
+        self._connection, self._options = peers.connection, peers.options
+        self._capture = peers.plan["id"]
+        self._feed = Feed(peers)
+        self._lifeline: Any = None
+        self._checkpoints: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        """Returns when the profilers are on, or when those that are not have been waited for."""
+        await check_cluster(self._connection, self._options)
+        start, patience = Start(self.peers.plan, package()), self._options.patience
+        request = replace(start, entry=entry(), joining_plugin=joining_plugin(start))
+        asked = time.time()
+        try:
+            header, _ = await asyncio.wait_for(self._connection.run_on_scheduler(request), patience)
+        except CallError as error:
+            raise ProcprofError(notice("scheduler-refused", inner=error) + ".") from error
+        except asyncio.TimeoutError:
+            raise ProcprofError(notice("scheduler-slow", seconds=f"{patience:g}") + ".") from None
+        if busy := header.get("busy"):
+            when = datetime.fromtimestamp(busy["started"]).strftime("%Y-%m-%d %H:%M:%S")
+            raise ProcprofError(
+                notice("cluster-busy", owner=busy["plan"]["owner"], when=when) + "."
+            )
+        self.scheduler.trace_available = header["trace_available"]
+        self.scheduler.note_clock(asked, header)
+        await self._take_over(header)
+        self.found_earlier_capture = bool(header["held"])
+        for peer in self.peers.members.values():
+            self.peers.start(peer)
+        pending = {peer.start for peer in self.peers.members.values() if peer.start}
+        while pending:
+            done, pending = await asyncio.wait(
+                pending, timeout=min(START_SECONDS, patience), return_when=asyncio.FIRST_COMPLETED
+            )
+            if not done:
+                break
+        if self._options.checkpoint:
+            self._checkpoints = self.state.spawn(self.peers.take_checkpoints())
+
+    async def adopt(self, held: dict[str, Any]) -> None:
+        """Become the owner of a capture whose data the scheduler holds."""
+        self.state.phase = Phase.COLLECTING
+        await self._take_over(held)
+        # A network that goes silent closes no connection, so the owner could not note this.
+        if held["abandoned"] == OWNER_SILENT and held["stopped"] < (held.get("due") or math.inf):
+            await self._cut_short(held["stopped"], MISHAPS[OWNER_SILENT])
+
+    async def _cut_short(self, when: float, reason: str) -> None:
+        await self.peers.write(self.peers.writer.cut_short, when, reason)
+
+    async def _take_over(self, header: dict[str, Any]) -> None:
+        self._lifeline = await self._connection.dial()
+        await self._lifeline.write({"op": NAME, "request": to_wire(Own(self._capture))})
+        await self.peers.note_process(self.scheduler, header)
+        await self.peers.enrol_roster(header["roster"])
+        self.state.spawn(self._feed.follow())
+        self.state.spawn(self._watch_lifeline())
+        self.state.spawn(self.peers.keep_manifest_current())
+
+    async def _watch_lifeline(self) -> None:
+        with contextlib.suppress(Exception):
+            await self._lifeline.read()
+        self.state.lose_contact()
+
+    async def collect(self) -> None:
+        """Stops every profiler and saves each process as it arrives."""
+        state, peers = self.state, self.peers
+        # Whether an adopted capture was cut short is settled already.
+        meant_end = state.meant_end() if state.phase is Phase.RECORDING else -math.inf
+        state.phase = Phase.COLLECTING
+        if state.lost_at is not None and state.lost_at <= meant_end:
+            await self._cut_short(state.lost_at, notice("scheduler-lost"))
+        if self._checkpoints:
+            self._checkpoints.cancel()
+        # The rest of the time is for writing the capture out.
+        patience = self._options.patience - min(1.5, self._options.patience / 5)
+        deadline = time.monotonic() + patience
+        try:
+            if state.contact is Contact.LOST:
+                await self._reconnect()
+            header, _ = await peers.call(self.scheduler, Stop(self._capture), patience)
+            if header.get("absent"):
+                raise CallError(notice("not-held"))
+        except CallError as error:
+            state.contact = Contact.LOST
+            reason, silence = str(error), meant_end - state.heard_at
+            if silence > 2 * POLL_SECONDS:
+                reason = notice("last-heard", inner=reason, seconds=f"{silence:,.0f}")
+            await self._give_up(reason)
+            return
+        stopped = header["stopped"] + self.scheduler.clock_offset
+        if header["abandoned"] in MISHAPS and stopped < meant_end:
+            await self._cut_short(stopped, MISHAPS[header["abandoned"]])
+        await peers.enrol_roster(header["roster"])
+        patience = max(1.0, deadline - time.monotonic())
+        pending = {state.spawn(peers.collect(peer, patience)) for peer in peers.everyone()}
+        while pending and state.contact is Contact.OPEN and state.failure is None:
+            _, pending = await asyncio.wait(pending, timeout=0.1)
+        if pending:
+            await self._give_up(notice("disconnected"))
+            return
+        with contextlib.suppress(CallError, asyncio.TimeoutError):
+            await asyncio.wait_for(self._feed.drain(), max(1.0, deadline - time.monotonic()))
+        await peers.write(peers.writer.flush)
+
+    async def _reconnect(self) -> None:
+        try:
+            await self._connection.check(RETIRE_SECONDS + 1)
+        except ProcprofError:
+            raise CallError(notice("disconnected")) from None
+        if self._connection.scheduler_id != self.scheduler.id:
+            raise CallError(notice("restarted"))
+        self.state.cancel_tasks()
+        header, _ = await self._connection.run_on_scheduler(Stop(self._capture))
+        if header.get("absent"):
+            raise CallError(notice("not-held"))
+        self.state.contact = Contact.OPEN
+        await self._take_over(header)
+
+    async def _give_up(self, reason: str) -> None:
+        self.scheduler.silent = True
+        await self.peers.explain(self.scheduler, reason)
+        for peer in self.peers.members.values():
+            if not (peer.refused or peer.gone.is_set()):
+                await self.peers.explain(peer, notice("out-of-reach"))
+
+    async def release(self) -> None:
+        """Lets the cluster drop its data. A silent process keeps its own, for `recover`."""
+        if self.state.contact is Contact.OPEN:
+            reachable = [p for p in self.peers.members.values() if not (p.silent or p.refused)]
+            await asyncio.gather(*map(self.peers.release, reachable))
+            self.state.cancel_tasks()
+            await self.peers.release(self.scheduler)
+        await self.close()
+
+    async def close(self) -> None:
+        """Without `release`, the cluster stops profiling by itself and holds its data."""
+        self.state.cancel_tasks()
+        await asyncio.gather(*self.state.tasks, return_exceptions=True)
+        if self._lifeline is not None:
+            self._lifeline.abort()
+        await self._connection.close()
