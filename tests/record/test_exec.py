@@ -125,7 +125,9 @@ def test_a_missing_command_is_one_line(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.quiet
 def test_a_worker_that_its_nanny_kills_for_closing_slowly_has_saved(tmp_path, out, start):
+    """The worker has only the few seconds that its nanny allows in which to save."""
     write(
         tmp_path, "import asyncio\nasync def dask_teardown(w): await asyncio.sleep(600)", "slow.py"
     )
