@@ -4,9 +4,11 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import overload
+from typing import TypeVar, cast
 
 from procprof.errors import ProcprofError
+
+Given = TypeVar("Given", bound=str | None)
 
 _UNITS = {
     0.001: "ms msec millisecond",
@@ -57,16 +59,12 @@ def percent_of(given: object) -> float | None:
     return percent if 0 <= percent < math.inf else None
 
 
-@overload
-def require_choice(name: str, value: str, choices: Sequence[str]) -> str: ...
-@overload
-def require_choice(name: str, value: None, choices: Sequence[str]) -> None: ...
-def require_choice(name: str, value: str | None, choices: Sequence[str]) -> str | None:
+def require_choice(name: str, value: Given, choices: Sequence[str]) -> Given:
     """The choice as procprof spells it."""
     choice = choice_of(value, choices)
     if value is not None and choice is None:
         raise ProcprofError(f"{name} cannot be {value!r}. Choose one of: {', '.join(choices)}.")
-    return choice
+    return cast(Given, choice)
 
 
 def seconds_from(name: str, value: object) -> float:

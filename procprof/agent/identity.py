@@ -1,7 +1,5 @@
 """Who this process is, what it runs, and its changed Dask settings, without secrets."""
 
-from __future__ import annotations
-
 import os
 import platform
 import re

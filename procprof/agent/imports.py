@@ -1,7 +1,5 @@
 """Act on a module once the program has imported it, without importing it for the program."""
 
-from __future__ import annotations
-
 import importlib.util
 import sys
 from collections.abc import Callable

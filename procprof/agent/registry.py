@@ -4,8 +4,6 @@ While anything is recorded or held, this module is also `sys.modules[SLOT]`, so 
 the cluster finds the same agent as the program does.
 """
 
-from __future__ import annotations
-
 import sys
 import threading
 

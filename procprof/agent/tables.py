@@ -1,10 +1,9 @@
-"""Build the JSON columns of a profile. `formats.profile_json` reads them."""
+"""Build the JSON columns of a profile. `profile.stored` reads them."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .measures import MEASURES, columns_of, stored_name
 from .names import Function
 from .threads import Label
 
@@ -12,7 +11,7 @@ Totals = dict[Function, list[int]]
 Edges = dict[tuple[Function, Function], list[int]]
 
 COSTS = ("calls", "primitive_calls", "self_ns", "total_ns")
-STACKS = ("parent", "function", "count", "resumes", "wall_ns", "cpu_ns")
+STACKS = ("parent", "function", *map(stored_name, MEASURES))
 
 
 class ProfileTables:
@@ -34,14 +33,14 @@ class ProfileTables:
                 label,
                 prefix,
                 phase="import" if importing else "",
-                totals=_columns(("function", *COSTS), total_rows),
-                edges=_columns(("caller", "callee", *COSTS), edge_rows),
+                totals=columns_of(("function", *COSTS), total_rows),
+                edges=columns_of(("caller", "callee", *COSTS), edge_rows),
             )
 
     def add_stacks(self, label: Label, prefix: str, rows: Sequence[Sequence[int]]) -> None:
         """Rows have the figures of STACKS. A function is a `position`; a root's parent is -1."""
         if rows:
-            self._add_part(label, prefix, stacks=_columns(STACKS, rows))
+            self._add_part(label, prefix, stacks=columns_of(STACKS, rows))
 
     def _add_part(self, label: Label, prefix: str, **tables: object) -> None:
         role, kind, name = label
@@ -61,11 +60,6 @@ class ProfileTables:
             "counts": counts,
             "qualified": True,
             "facts": dict(facts or {}),
-            "functions": _columns(("module", "name", "file", "line"), self._positions),
+            "functions": columns_of(("module", "name", "file", "line"), self._positions),
             "parts": self._parts,
         }
-
-
-def _columns(names: Sequence[str], rows: Iterable[Sequence[object]]) -> dict[str, Any]:
-    columns = list(zip(*rows, strict=True)) or [()] * len(names)
-    return dict(zip(names, columns, strict=True))

@@ -1,7 +1,5 @@
 """Tell a recorder when a task begins and ends, and time the tasks of Dask's local schedulers."""
 
-from __future__ import annotations
-
 import os
 import threading
 import time

@@ -1,7 +1,5 @@
 """What each thread of this process is for, and which task it is running."""
 
-from __future__ import annotations
-
 import gc
 import sys
 import threading

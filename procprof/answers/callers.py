@@ -1,19 +1,103 @@
-"""The tree of a function's callers, or of its callees."""
+"""Follow a function's cost up through its callers, or down through its callees, as a tree."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from procprof.answers.answer import Listing, calls_data, function_columns, view_data
-from procprof.answers.call_tree import Branch, branches
+from procprof.answers.answer import (
+    Answer,
+    Column,
+    Table,
+    calls_data,
+    function_columns,
+    record,
+    view_data,
+)
 from procprof.answers.notes import notes_for, some_of
-from procprof.answers.table import Column, Table, record
+from procprof.profile.calls import Flow
 from procprof.profile.functions import Function
+from procprof.profile.graph import Cost
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
 from procprof.words import count, duration, percent, plural
 
+MOST_DEPTH = 50
 MOST_TREES = 5
+MOST_BRANCHES = 4
+LEAST_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Branch:
+    """The calls and time that go by one path. Upwards they are those of the tree's own root.
+
+    A `recursive` branch is a function that is already on the path, and is not followed again.
+    """
+
+    function: int
+    calls: float
+    total_ns: float
+    estimated: bool
+    estimated_calls: bool
+    recursive: bool = False
+    branches: Sequence["Branch"] = ()
+    left_out: int = 0
+
+
+def branches(view: View, roots: Set[int], depth: int, downwards: bool = False) -> list[Branch]:
+    """Every direct caller or callee, heaviest first, and further on only those that matter."""
+    flows = [flow for part in view.parts for flow in part.calls.flows(roots)]
+    least_calls = LEAST_SHARE * sum(flow.times_called for flow in flows)
+    least_ns = LEAST_SHARE * sum(flow.total_ns for flow in flows)
+
+    def matters(branch: Branch) -> bool:
+        return branch.total_ns > least_ns or (not downwards and branch.calls > least_calls)
+
+    def grow(flows: Sequence[Flow], path: Set[int], level: int) -> tuple[list[Branch], int]:
+        steps = _next_steps(flows, downwards, first=level == 1)
+        shown = steps if level == 1 else [s for s in steps if matters(s[0])][:MOST_BRANCHES]
+        found = []
+        for branch, group in shown:
+            function = branch.function
+            onward = level < depth and function not in path and matters(branch)
+            further, left_out = grow(group, path | {function}, level + 1) if onward else ([], 0)
+            recursive = function in path and (level > 1 or len(roots) == 1)
+            found.append(replace(branch, recursive=recursive, branches=further, left_out=left_out))
+        return found, len(steps) - len(shown)
+
+    return grow(flows, roots, 1)[0]
+
+
+def _next_steps(
+    flows: Sequence[Flow], downwards: bool, first: bool
+) -> list[tuple[Branch, list[Flow]]]:
+    groups: dict[int, list[Flow]] = defaultdict(list)
+    for flow in flows:
+        for function, onward in flow.calls.down(flow) if downwards else flow.calls.up(flow, first):
+            groups[function].append(onward)
+    found = []
+    for function, group in groups.items():
+        calls, total_ns = sum(f.times_called for f in group), sum(f.total_ns for f in group)
+        marks = any(f.estimated for f in group), any(f.estimated_calls for f in group)
+        if not Cost(calls, total_ns=total_ns).is_nothing:
+            found.append((Branch(function, calls, total_ns, *marks), group))
+    return sorted(found, key=lambda step: -(step[0].calls + step[0].total_ns))
+
+
+def direct_calls(view: View) -> dict[tuple[int, int], list[float]]:
+    """By caller and callee: the calls, and their part of the caller's and of the callee's total.
+
+    The two times differ under recursion, where each function's time counts once.
+    """
+    sums: dict[tuple[int, int], list[float]] = defaultdict(lambda: [0, 0, 0])
+    for part in view.parts:
+        for caller, callee, *figures in part.calls.direct_calls():
+            known = sums[caller, callee]
+            known[:] = map(sum, zip(known, figures, strict=True))
+    return sums
+
+
 NO_FUNCTION = Function("", "", "", 0)
 NO_BRANCH = Branch(-1, 0, 0, False, False)
 
@@ -23,7 +107,7 @@ class Line(NamedTuple):
     branch: Branch = NO_BRANCH
 
 
-def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) -> Listing:
+def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) -> Answer:
     """The limit is on the text alone: the JSON has every direct caller."""
     graph, direction = view.graph, "callees" if callees else "callers"
     matches = sorted(view.find(pattern), key=lambda function: -graph.nodes[function].total_ns)
@@ -59,12 +143,15 @@ def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) 
     data = view_data(view, notes) | {"functions": [record(columns, Line("", b)) for b in roots]}
     for key in dict.fromkeys(("callers", direction)):
         data[key] = nested(branches(view, set(matches), depth, key == "callees"), key)
-    return Listing([Table(notes, columns, lines)], data)
+    return Answer([Table(notes, columns, lines)], data)
 
 
 def _columns(view: View) -> list[Column[Line]]:
     def figure(text: Callable[[Branch], str]) -> Callable[[Line], str]:
         return lambda line: "" if line.branch is NO_BRANCH else text(line.branch)
+
+    def calls(b: Branch) -> str:
+        return "~" * (view.counted and b.estimated_calls) + count(calls_data(view, b.calls))
 
     def function(line: Line) -> Function:
         return NO_FUNCTION if line.branch is NO_BRANCH else view.functions[line.branch.function]
@@ -78,11 +165,7 @@ def _columns(view: View) -> list[Column[Line]]:
         Column("share", figure(lambda b: percent(b.total_ns, view.whole_ns))),
         Column(
             "calls",
-            figure(
-                lambda b: (
-                    "~" * (view.counted and b.estimated_calls) + count(calls_data(view, b.calls))
-                )
-            ),
+            figure(calls),
             calls=lambda line: calls_data(view, line.branch.calls),
             calls_estimated=lambda line: view.counted and line.branch.estimated_calls,
         ),

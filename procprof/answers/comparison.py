@@ -90,11 +90,8 @@ class Comparison:
 
     @cached_property
     def whole(self) -> Change:
-        return change_in(*([r.view.whole_ns * r.scale for r in s] for s in self._sides))
-
-    @property
-    def _sides(self) -> tuple[Sequence[Run], Sequence[Run]]:
-        return self.before, self.after
+        sides = self.before, self.after
+        return change_in(*([run.view.whole_ns * run.scale for run in side] for side in sides))
 
     def change(self, function: int, figure: str) -> Change:
         field = FIELDS[figure]
@@ -105,14 +102,13 @@ class Comparison:
 
     def status(self, function: int) -> str:
         """`new`, `vanished` or `changed`."""
-        was, is_now = (any(function in run.nodes for run in side) for side in self._sides)
+        was, is_now = (
+            any(function in run.nodes for run in side) for side in (self.before, self.after)
+        )
         return "changed" if was and is_now else "new" if is_now else "vanished"
 
-    def is_estimate(self, function: int) -> bool:
-        return function in self._estimates
-
     @cached_property
-    def _estimates(self) -> set[int]:
+    def estimates(self) -> set[int]:
         return {run.places[f] for run in self.runs for f in run.view.graph.estimates}
 
     @cached_property
@@ -192,14 +188,11 @@ def _compare(before: Sequence[View], after: Sequence[View], per: str | None) -> 
         index.place([f if qualified else _unqualified(f) for f in view.functions])
         for view in everyone
     ]
-    functions = dict(
-        pair
-        for view, places in reversed(list(zip(everyone, placed, strict=True)))
-        for pair in zip(places, view.functions, strict=True)
-    )
-    moved = _moved(
-        index.functions, set().union(*placed[len(after) :]), set().union(*placed[: len(after)])
-    )
+    functions: dict[int, Function] = {}
+    for view, places in reversed(list(zip(everyone, placed, strict=True))):
+        functions.update(zip(places, view.functions, strict=True))
+    old, new = set().union(*placed[len(after) :]), set().union(*placed[: len(after)])
+    moved = _moved(index.functions, old, new)
     runs = []
     for view, places in zip(everyone, placed, strict=True):
         places = [moved.get(place, place) for place in places]
@@ -210,9 +203,8 @@ def _compare(before: Sequence[View], after: Sequence[View], per: str | None) -> 
 
 
 def _unqualified(function: Function) -> Function:
-    return (
-        function if function.file == BUILTIN_FILE else function._replace(name=bare_name(function))
-    )
+    is_builtin = function.file == BUILTIN_FILE
+    return function if is_builtin else function._replace(name=bare_name(function))
 
 
 def _moved(functions: Sequence[Function], before: set[int], after: set[int]) -> dict[int, int]:

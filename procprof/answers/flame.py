@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
+from procprof.agent.measures import columns_of
 from procprof.profile.functions import BUILTIN_FILE, Function
-from procprof.profile.stacks import NO_PARENT
+from procprof.profile.stacks import NO_PARENT, Stacks
 from procprof.query.view import View
 
 MAX_PATHS = 20_000
@@ -23,22 +24,18 @@ class Flame:
 
     functions: Sequence[Function]
     names: Sequence[str]
-    parent: Sequence[int]
-    function: Sequence[int]
-    self_ns: Sequence[int]
+    stacks: Stacks
     estimated: bool
 
     def paths(self) -> Iterator[tuple[list[int], int]]:
         """Each path that has self time, as functions from the outermost in. Depth first."""
-        children: list[list[int]] = [[] for _ in range(len(self.parent) + 1)]
-        for row, parent in enumerate(self.parent):
-            children[parent].append(row)
+        children, self_ns = self.stacks.children, self.stacks.column("wall")
         pending: list[tuple[int, list[int]]] = [(row, []) for row in reversed(children[NO_PARENT])]
         while pending:
             row, above = pending.pop()
-            path = [*above, self.function[row]]
-            if self.self_ns[row]:
-                yield path, self.self_ns[row]
+            path = [*above, self.stacks.function[row]]
+            if self_ns[row]:
+                yield path, self_ns[row]
             pending += [(child, path) for child in reversed(children[row])]
 
 
@@ -83,11 +80,6 @@ def flame(view: View, max_paths: int = MAX_PATHS) -> Flame:
         self_ns[row] += max(own_ns, 0)
         if rest_ns >= 1:
             self_ns[row_for(row, rest)] += rest_ns
-    return Flame(
-        [*view.functions, REST],
-        [*view.names, REST.name],
-        [parent for parent, _ in keys],
-        [function for _, function in keys],
-        [round(ns) for ns in self_ns],
-        not view.exact,
-    )
+    parents, functions = columns_of(("parent", "function"), keys).values()
+    stacks = Stacks(parents, functions, {"wall": [round(ns) for ns in self_ns]})
+    return Flame([*view.functions, REST], [*view.names, REST.name], stacks, not view.exact)

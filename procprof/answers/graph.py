@@ -53,8 +53,6 @@ class Trimmed:
     nodes: Mapping[int, Cost]
     edges: Sequence[Edge]
     hot_path: Sequence[int]
-    whole_ns: float
-    functions: int
     dropped_edges: int
     plumbing_ns: float
 
@@ -78,15 +76,7 @@ def trimmed_to(view: View, kept: Set[int], limits: Limits, plumbing_ns: float = 
     nodes = {function: graph.nodes[function] for function in order}
     edges = _edges(view, nodes)
     shown = _strongest(nodes, edges, view.whole_ns * limits.edge_threshold / 100)
-    return Trimmed(
-        nodes,
-        shown,
-        _hot_path(nodes, shown),
-        view.whole_ns,
-        len(graph.nodes),
-        len(edges) - len(shown),
-        plumbing_ns,
-    )
+    return Trimmed(nodes, shown, _hot_path(nodes, shown), len(edges) - len(shown), plumbing_ns)
 
 
 def _plumbing(view: View) -> set[int]:

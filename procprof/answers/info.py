@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from math import isclose
 from typing import Any
 
-from procprof.answers.answer import Answer, calls_data
+from procprof.answers.answer import Answer, Column, Row, Table, calls_data
 from procprof.answers.notes import Notes, mishaps, moment, shared_loops, shared_processes, versions
 from procprof.answers.samples import Sampling, margin_text, sampling_data, sampling_of
-from procprof.answers.table import Column, Row, Table
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
 from procprof.store.manifest import Process

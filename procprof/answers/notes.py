@@ -56,7 +56,8 @@ class Notes:
 
 def notes_for(view: View, marked: bool = False) -> Notes:
     """`marked` says that some figure that is shown is marked as an estimate."""
-    alerts = (*mishaps(view.source), *view.unreadable, *_shared_loops(view))
+    sharing = [process for process in view.processes if view.role in process.shared_loop]
+    alerts = (*mishaps(view.source), *view.unreadable, *shared_loops(sharing))
     return Notes(
         title=_title(view),
         subtitle=" · ".join(_circumstances(view)),
@@ -109,9 +110,7 @@ def missing_data(source: Source) -> list[str]:
     if causes or manifest.state == "partial":
         found.append(f"Partial capture: {causes or 'some data is missing'}.")
     more = len(source.skipped) - 8
-    return (
-        found + list(source.skipped[:8]) + ([f"Skipped {more:,} more files."] if more > 0 else [])
-    )
+    return [*found, *source.skipped[:8], *[f"Skipped {more:,} more files."] * (more > 0)]
 
 
 def shared_loops(processes: Sequence[Process]) -> list[str]:
@@ -121,10 +120,6 @@ def shared_loops(processes: Sequence[Process]) -> list[str]:
         for roles in dict.fromkeys(process.shared_loop for process in processes)
         if len(roles) > 1
     ]
-
-
-def _shared_loops(view: View) -> list[str]:
-    return shared_loops([process for process in view.processes if view.role in process.shared_loop])
 
 
 def _title(view: View) -> str:

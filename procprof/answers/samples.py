@@ -31,10 +31,6 @@ class Sampling:
         """At 95% confidence, for a share of one half, at which it is widest."""
         return min(1.0, Z_95 * 0.5 / math.sqrt(self.selected)) if self.selected else 1.0
 
-    @property
-    def too_few(self) -> bool:
-        return self.selected < ENOUGH_SAMPLES
-
 
 def sampling_of(view: View) -> Sampling | None:
     facts = {name: n for name, n in view.profile.facts.items() if n == 0 or 1 <= n < 2**63}
@@ -66,7 +62,7 @@ def sampling_remarks(view: View) -> Iterator[str]:
 
 def sampling_warnings(view: View) -> Iterator[str]:
     sampling = sampling_of(view)
-    if sampling and sampling.too_few:
+    if sampling and sampling.selected < ENOUGH_SAMPLES:
         yield (
             f"Too few samples of the {view.role} to trust ({count(sampling.selected)}). "
             "Record for longer, or with a higher --rate."

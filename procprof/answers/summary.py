@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from procprof.answers.answer import Column, Table
 from procprof.answers.notes import Notes, mishaps, shared_loops
 from procprof.answers.samples import sampling_warnings
-from procprof.answers.table import Column, Table
 from procprof.answers.top import ranked
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
@@ -31,7 +31,7 @@ def was_idle(source: Source, roles: Sequence[View]) -> bool:
     return (
         bool(cluster)
         and not source.manifest.tasks
-        and not any(part.labels["prefix"] for view in cluster for part in view.parts)
+        and not any(view.has_tasks for view in cluster)
         and all(v.whole_ns <= IDLE_SHARE * window_ns * len(v.processes) for v in cluster)
     )
 
@@ -53,7 +53,7 @@ def summary_table(source: Source, roles: Sequence[View]) -> Table[_Place]:
         warnings=tuple(dict.fromkeys((*mishaps(source), *doubts, *manifest.warnings))),
     )
     columns: list[Column[_Place]] = [
-        Column("role", lambda p: "" if p.rank else p.view.role + _times(p.view), "words"),
+        Column("role", lambda p: "" if p.rank else _role(p.view), "words"),
         Column("busy", lambda p: "" if p.rank else duration(p.view.whole_ns)),
         Column("self", lambda p: p.share),
         Column("top functions", lambda p: p.name, "functions"),
@@ -62,8 +62,8 @@ def summary_table(source: Source, roles: Sequence[View]) -> Table[_Place]:
     return Table(notes, columns, [place for view in roles for place in _places(view)])
 
 
-def _times(view: View) -> str:
-    return f" ×{len(view.processes):,}" if len(view.processes) > 1 else ""
+def _role(view: View) -> str:
+    return view.role + (f" ×{len(view.processes):,}" if len(view.processes) > 1 else "")
 
 
 def _places(view: View) -> list[_Place]:

@@ -3,9 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median
 
 from procprof.answers.answer import (
-    Listing,
+    Answer,
+    Column,
+    Table,
     calls_data,
     calls_mark,
     estimate_mark,
@@ -13,7 +16,6 @@ from procprof.answers.answer import (
     view_data,
 )
 from procprof.answers.notes import notes_for, some_of
-from procprof.answers.table import Column, Table
 from procprof.profile.functions import Function
 from procprof.profile.measures import NANOSECONDS
 from procprof.profile.model import Labels
@@ -23,7 +25,7 @@ from procprof.words import count, percent, plural, seconds
 
 # Reading every process's own profile is what costs, so the spread of a large cluster is sampled.
 MOST_IN_SPREAD = 64
-SPREAD = ("min", "median", "max")
+SPREAD: dict[str, Callable[[Sequence[float]], float]] = {"min": min, "median": median, "max": max}
 SORTS = ("self", "total", "calls")
 GROUPINGS = ("prefix", "module", "package", "process", "thread")
 OUTSIDE_TASKS, UNKNOWN_THREAD = "(outside tasks)", "(not recorded)"
@@ -37,7 +39,7 @@ class Group:
     estimated_calls: bool
 
 
-def top_functions(view: View, sort: str = "self", limit: int = 20) -> Listing:
+def top_functions(view: View, sort: str = "self", limit: int = 20) -> Answer:
     nodes, shown = view.graph.nodes, ranked(view, sort)[: limit or None]
     notes = notes_for(view, marked=not view.graph.estimates.isdisjoint(shown))
     notes = notes.remarking(*_left_out(len(shown), len(nodes), "function"))
@@ -54,7 +56,7 @@ def top_functions(view: View, sort: str = "self", limit: int = 20) -> Listing:
     ]
     times = self_times(view, shown, MOST_IN_SPREAD) if len(view.processes) > 1 else None
     if times and (some := len(times.processes)) > 1:
-        columns += _spread_columns({function: times.spread(function) for function in shown})
+        columns += _spread_columns(times.self_ns)
         everyone = len(view.processes)
         sample = f"{some:,} of the {everyone:,}" if some < everyone else f"the {everyone:,}"
         scaled = ", each scaled to the median window" if view.window else ""
@@ -63,7 +65,7 @@ def top_functions(view: View, sort: str = "self", limit: int = 20) -> Listing:
         )
     columns += function_columns(view.functions.__getitem__, view.names.__getitem__)
     table = Table(notes, columns, shown)
-    return Listing([table], view_data(view, notes) | {"functions": table.records()})
+    return Answer([table], view_data(view, notes) | {"functions": table.records()})
 
 
 def _time_columns(view: View, name: str, ns: Callable[[int], float]) -> list[Column[int]]:
@@ -74,8 +76,8 @@ def _time_columns(view: View, name: str, ns: Callable[[int], float]) -> list[Col
     ]
 
 
-def _spread_columns(spreads: Mapping[int, Sequence[float]]) -> list[Column[int]]:
-    named = {f: dict(zip(SPREAD, spread, strict=True)) for f, spread in spreads.items()}
+def _spread_columns(times: Mapping[int, Sequence[float]]) -> list[Column[int]]:
+    named = {f: {name: of(own) for name, of in SPREAD.items()} for f, own in times.items()}
 
     def column(name: str) -> Column[int]:
         return Column(name, lambda f: seconds(named[f][name]))
@@ -86,7 +88,7 @@ def _spread_columns(spreads: Mapping[int, Sequence[float]]) -> list[Column[int]]
     return [*map(column, SPREAD), Column(spread=data)]
 
 
-def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Listing:
+def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answer:
     groups = grouped(view, by, sort)
     shown = groups[: limit or None]
     notes = notes_for(view, marked=any(group.estimated_calls for group in shown))
@@ -109,7 +111,7 @@ def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> List
         Column(by, lambda g: g.name, "words", name=lambda g: g.name),
     ]
     table = Table(notes, columns, shown)
-    return Listing([table], view_data(view, notes) | {"by": by, "groups": table.records()})
+    return Answer([table], view_data(view, notes) | {"by": by, "groups": table.records()})
 
 
 def _left_out(shown: int, everything: int, noun: str) -> list[str]:
@@ -127,7 +129,7 @@ def grouped(view: View, by: str, sort: str = "self") -> list[Group]:
     calls: dict[str, float] = defaultdict(float)
     self_ns: dict[str, float] = defaultdict(float)
     estimated = set()
-    for process, one in _selections(view, by):
+    for process, one in _named_processes(view) if by == "process" else [("", view)]:
         for part in one.parts:
             for function, cost in part.calls.graph.nodes.items():
                 name = process or _group_name(by, part.labels, one.functions[function])
@@ -139,12 +141,8 @@ def grouped(view: View, by: str, sort: str = "self") -> list[Group]:
     return sorted(groups, key=lambda group: -(group.calls if sort == "calls" else group.self_ns))
 
 
-def _selections(view: View, by: str) -> Iterator[tuple[str, View]]:
-    if by != "process":
-        yield "", view
-        return
-    names = [process.name for process in view.processes]
-    repeated = len(set(names)) < len(names)
+def _named_processes(view: View) -> Iterator[tuple[str, View]]:
+    repeated = len({process.name for process in view.processes}) < len(view.processes)
     for one in process_views(view):
         name, key = one.processes[0].name, one.processes[0].key
         yield f"{name} ({key})" if repeated else name, one

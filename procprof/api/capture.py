@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from procprof.answers import records
-from procprof.answers.call_tree import MOST_DEPTH
+from procprof.answers.callers import MOST_DEPTH, call_trees
 from procprof.answers.graph import Limits, limits_from
 from procprof.answers.notes import missing_data
-from procprof.answers.top import GROUPINGS, SORTS
+from procprof.answers.top import GROUPINGS, SORTS, top_functions, top_groups
 from procprof.api.result import Result
 from procprof.errors import CheckFailedError, ProcprofError
 from procprof.query.scope import all_views, views
@@ -108,26 +108,19 @@ class Capture:
         return Result([source_info(source, roles, processes)])
 
     def top(
-        self,
-        *,
-        sort: str = "self",
-        limit: int = 20,
-        by: str | None = None,
-        **selectors: Any,
+        self, *, sort: str = "self", limit: int = 20, by: str | None = None, **selectors: Any
     ) -> Result:
         """Functions by `self`, `total` or `calls`. A limit of 0 lists all.
 
         `by` adds up the time by `prefix`, `module`, `package`, `process` or `thread`.
         """
-        from procprof.answers.top import top_functions, top_groups
-
         sort = require_choice("sort", sort, SORTS)
         by = require_choice("by", by, GROUPINGS)
         require_range("limit", limit, 0)
         found = self._views(selectors)
         if by:
             if by == "prefix" and not selectors.get("role"):
-                found = iter(sorted(found, key=lambda view: not _has_tasks(view)))
+                found = iter(sorted(found, key=lambda view: not view.has_tasks))
             return Result(top_groups(view, by, sort, limit) for view in found)
         return Result(top_functions(view, sort, limit) for view in found)
 
@@ -187,8 +180,6 @@ class Capture:
         **selectors: Any,
     ) -> Result:
         """Who calls a function, and who calls those, to this depth; or else what it calls."""
-        from procprof.answers.callers import call_trees
-
         require_range("depth", depth, 1, MOST_DEPTH)
         require_range("limit", limit, 0)
         found = self._views(selectors, pattern)
@@ -284,10 +275,6 @@ Readable = Capture | str | os.PathLike[str]
 def _sources(runs: Readable | Sequence[Readable]) -> list[Source]:
     listed = [runs] if isinstance(runs, Capture | str | os.PathLike) else runs
     return [(run if isinstance(run, Capture) else Capture(run)).source for run in listed]
-
-
-def _has_tasks(view: View) -> bool:
-    return any(part.labels["prefix"] for part in view.parts)
 
 
 def _picture(view: View, limits: Limits, callers_of: str | None) -> Picture:

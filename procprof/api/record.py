@@ -1,7 +1,5 @@
 """Record a capture from Python."""
 
-from __future__ import annotations
-
 import asyncio
 import os
 import sys
@@ -35,7 +33,7 @@ def capture(
     telemetry: bool = True,
     rate: float | None = None,
     builtins: bool | None = None,
-) -> Recording:
+) -> "Recording":
     """Profile this process as the client, and a cluster, in a `with` or `async with` block.
 
     With no client, the cluster is the current client's, if there is one, and any that is
@@ -89,7 +87,7 @@ class Recording(Capture):
             )
         return super().source
 
-    def start(self) -> Recording:
+    def start(self) -> "Recording":
         """Returns when the profilers are on."""
         client = self._current_client()
         if client is not None and client.asynchronous:
@@ -101,7 +99,7 @@ class Recording(Capture):
             raise
         return self
 
-    def stop(self) -> Recording:
+    def stop(self) -> "Recording":
         """Collects and saves. Stopping again does nothing."""
         if self._program is not None and not self._program.is_forked_copy:
             try:
@@ -140,7 +138,7 @@ class Recording(Capture):
         if program is not None:
             program.close()
 
-    def __enter__(self) -> Recording:
+    def __enter__(self) -> "Recording":
         return self.start()
 
     def __exit__(self, failure: type[BaseException] | None, *_details: object) -> None:
@@ -149,7 +147,7 @@ class Recording(Capture):
         except ProcprofError as error:
             _raise_unless_body_failed(error, failure)
 
-    async def __aenter__(self) -> Recording:
+    async def __aenter__(self) -> "Recording":
         try:
             await _wait_async(self._begin(self._current_client()))
         except BaseException:

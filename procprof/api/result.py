@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from procprof.answers.answer import Answer
-from procprof.answers.table import Table
+from procprof.answers.answer import Answer, Table
 from procprof.render.tables import table_html, table_text
 
 

@@ -6,9 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 
+from procprof.agent.notices import notice
 from procprof.bundle.copy import Copy, packed_profile
 from procprof.errors import ProcprofError
-from procprof.formats.pstats_writer import pstats_bytes
+from procprof.formats.pstats import pstats_bytes
 from procprof.query.selection import Selection
 from procprof.query.spread import distances
 from procprof.store import layout
@@ -25,46 +26,43 @@ GOLDEN_RATIO = 0.618034
 
 @dataclass
 class Packing:
-    """One capture on its way into the zip, under `folder`."""
+    """One capture on its way into the zip, under `folder`. `most_bytes` is the zip's limit."""
 
     copy: Copy
     folder: str
+    most_bytes: int
     telling: list[Process] = field(default_factory=list)
     others: list[Process] = field(default_factory=list)
     kept: set[str] = field(default_factory=set)
     unreadable: set[str] = field(default_factory=set)
     lacking: list[str] = field(default_factory=list)
 
-    def omissions(self, most_bytes: int) -> list[str]:
+    def omissions(self) -> list[str]:
         recorded = [p for p in self.copy.manifest.processes if p.status != "lost"]
         omitted = sum(p.key not in self.kept and p.key not in self.unreadable for p in recorded)
         lacking = list(self.lacking)
         if omitted:
             lacking.append(f"the separate profiles of {omitted:,} of {len(recorded):,} processes")
-        found = []
+        found: list[str] = []
         if lacking:
-            found.append(
-                f"To stay under GitHub's limit of {most_bytes / 1e6:g} MB, the zip omits "
-                f"{listed(lacking)}."
-            )
+            limit = f"{self.most_bytes / 1e6:g}"
+            found.append(notice("zip-omits", total=limit, parts=listed(lacking)))
         if omitted:
-            found[0] += " Role totals include them all."
+            found[0] = notice("totals-whole", inner=found[0])
             if all(p.key in self.kept | self.unreadable for p in self.telling):
-                found[0] += " The representative and outlying workers are kept."
+                found[0] = notice("telling-kept", inner=found[0])
         if self.unreadable:
-            found.append(
-                f"The separate profiles of {len(self.unreadable):,} of {len(recorded):,} processes "
-                "were missing or damaged in the source. Role totals include them."
-            )
+            count, total = f"{len(self.unreadable):,}", f"{len(recorded):,}"
+            found.append(notice("profiles-damaged", count=count, total=total))
         return found
 
 
-def planned(copy: Copy, folder: str) -> Packing:
+def planned(copy: Copy, folder: str, most_bytes: int) -> Packing:
     """Ranks each role's processes, and settles on its representative for good.
 
     Among fewer processes the median is another, and so the copy names the one that it shows.
     """
-    packing = Packing(copy, folder)
+    packing = Packing(copy, folder, most_bytes)
     typical: list[Process] = []
     for role in copy.roles:
         everyone = copy.recorded(role)
@@ -85,10 +83,10 @@ def zipped(
     packings: Sequence[Packing],
     pages: Mapping[str, Mapping[str, bytes]],
     mentioned: Collection[str],
-    most_bytes: int,
 ) -> bytes:
     """`pages` are groups of files by their description. `mentioned` are keys of the first copy."""
-    writer, main = ZipWriter(most_bytes), packings[0]
+    main = packings[0]
+    writer = ZipWriter(main.most_bytes)
 
     def add(packing: Packing, files: Mapping[str, bytes], spare: int = SPARE_BYTES) -> bool:
         return writer.add({packing.folder + name: data for name, data in files.items()}, spare)
@@ -107,8 +105,8 @@ def zipped(
     for packing in packings:
         if not add(packing, _essentials(packing.copy)):
             raise ProcprofError(
-                f"The merged profiles alone are over GitHub's limit of {most_bytes / 1e6:g} MB. "
-                "Record a shorter window, or with --engine cprofile."
+                f"The merged profiles alone are over GitHub's limit of {main.most_bytes / 1e6:g} "
+                "MB. Record a shorter window, or with --engine cprofile."
             )
     main.telling[:0] = [p for p in main.copy.manifest.processes if p.key in mentioned]
     add_processes(main, main.telling)
@@ -125,7 +123,7 @@ def zipped(
         add_processes(packing, packing.others)
     for packing in packings:
         manifest = packing.copy.manifest
-        warnings = (*manifest.warnings, *packing.omissions(most_bytes))
+        warnings = (*manifest.warnings, *packing.omissions())
         add(packing, {layout.MANIFEST: manifest_to_bytes(replace(manifest, warnings=warnings))}, 0)
     return writer.to_bytes()
 

@@ -14,7 +14,7 @@ from procprof.answers.hotspots import hotspots
 from procprof.answers.top import top_functions
 from procprof.bundle.archive import planned, zipped
 from procprof.bundle.copy import Copy
-from procprof.bundle.issue import FINDINGS, ROWS, Issue, Role, Side, caveats, issue_text
+from procprof.bundle.issue import FINDINGS, ROWS, Issue, Role, caveats, issue_text
 from procprof.bundle.pictures import close_ups, images
 from procprof.bundle.redaction.settings import harmless_settings
 from procprof.errors import ProcprofError
@@ -68,9 +68,9 @@ def write_bundle(
 ) -> Bundle:
     folder = _vacant(output)
     copy = Copy(original, "this run", redact)
-    packings = [planned(copy, "")]
+    packings = [planned(copy, "", limits.archive)]
     if baseline:
-        packings.append(planned(Copy(baseline, BASELINE, redact), f"{BASELINE}/"))
+        packings.append(planned(Copy(baseline, BASELINE, redact), f"{BASELINE}/", limits.archive))
     source, selection = copy, _in_copy(selection, original, copy)
     whole = replace(selection, focus=())
 
@@ -81,24 +81,20 @@ def write_bundle(
     leading = compared[: len(set(selection.focus)) + 1]
     pictures = images(source, shown, focused, leading, limits.image)
 
-    svgs = {
-        f"{layout.GRAPHS}/{Path(image.figure.file).stem}.svg": image.svg.encode()
-        for image in pictures
-        if image.svg
-    }
+    svgs = {f"{layout.GRAPHS}/{Path(p.file).stem}.svg": p.svg.encode() for p in pictures if p.svg}
     pages = {"the SVGs": svgs, "the report": {REPORT: report(source, whole).to_html().encode()}}
-    archive = zipped(packings, pages, set(_mentioned(roles)), limits.archive)
+    archive = zipped(packings, pages, set(_mentioned(roles)))
     issue = Issue(
-        runs=[Side(p.copy, p.omissions(limits.archive)) for p in reversed(packings)],
+        runs=packings[::-1],
         roles=roles,
         diffs=[diff_table(comparison, limit=ROWS) for comparison in compared],
         sketch=_sketch(compared, focused if selection.focus else shown),
-        figures=[image.figure for image in pictures],
+        figures=pictures,
         archive=ARCHIVE,
         commands=list(_commands(shown, focused, selection, bool(baseline), per)),
         is_redacted=redact,
     )
-    pngs = {image.figure.file: image.png for image in pictures}
+    pngs = {image.file: image.png for image in pictures}
     _save(folder, {**pngs, ARCHIVE: archive, ISSUE: issue_text(issue).encode()})
     originals = [original, *filter(None, [baseline])]
     return Bundle(

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from procprof.answers.answer import Listing
+from procprof.answers.answer import Answer
 from procprof.answers.diff import Changes
 from procprof.answers.hotspots import Hotspots
 from procprof.answers.notes import VERSIONED, Notes, mishaps, shared_loops
+from procprof.bundle.archive import Packing
 from procprof.bundle.redaction.settings import WITHHELD
 from procprof.profile.functions import short_name
 from procprof.profile.measures import NANOSECONDS
@@ -29,26 +30,22 @@ class Figure:
 
     file: str
     caption: str
+    png: bytes
+    svg: str = ""
     is_diff: bool = False
 
 
 @dataclass(frozen=True)
 class Role:
     hotspots: Hotspots
-    top: Listing
-
-
-@dataclass(frozen=True)
-class Side:
-    source: Source
-    omissions: Sequence[str]
+    top: Answer
 
 
 @dataclass(frozen=True)
 class Issue:
     """`runs` ends with the capture, after any baseline. `sketch` is small enough for Mermaid."""
 
-    runs: Sequence[Side]
+    runs: Sequence[Packing]
     roles: Sequence[Role]
     diffs: Sequence[Changes]
     sketch: Drawing | None
@@ -58,13 +55,13 @@ class Issue:
     is_redacted: bool
 
 
-def issue_text(issue: Issue, most: int = MOST_CHARACTERS) -> str:
+def issue_text(issue: Issue) -> str:
     """Long names cost rows, and then whole sections, until it fits."""
     for rows in (ROWS, 8, 4, 1):
         sections = list(filter(None, _sections(issue, rows)))
-        if _length(sections) <= most:
+        if _length(sections) <= MOST_CHARACTERS:
             break
-    while _length(sections) > most and len(sections) > 1:
+    while _length(sections) > MOST_CHARACTERS and len(sections) > 1:
         sections.remove(max(sections[:-1], key=len))
         sections[-1] = _closing(issue, "Some sections did not fit here; the report has them all.")
     return md.paragraphs(*sections) + "\n"
@@ -111,8 +108,8 @@ def _circumstances(issue: Issue) -> str:
     return md.table(header, "<" * len(header), rows)
 
 
-def _facts(run: Side) -> Iterator[tuple[str, str]]:
-    source, usage = run.source, run.source.telemetry.totals.cluster
+def _facts(run: Packing) -> Iterator[tuple[str, str]]:
+    source, usage = run.copy, run.copy.telemetry.totals.cluster
     manifest, window = source.manifest, source.window()
     yield "Window", "not recorded" if window is None else duration(window * NANOSECONDS)
     if manifest.tasks is not None:
@@ -151,8 +148,8 @@ def _versions(source: Source, package: str) -> str:
     return "; ".join(_some([f"{text} ({', '.join(who)})" for text, who in roles.items()], 4))
 
 
-def _settings(runs: Sequence[Side], most: int) -> str:
-    settings = [run.source.manifest.settings for run in runs]
+def _settings(runs: Sequence[Packing], most: int) -> str:
+    settings = [run.copy.manifest.settings for run in runs]
     names = sorted({name for own in settings for name in own} - {WITHHELD})
     withheld = [own[WITHHELD] for own in settings if WITHHELD in own]
     rows = [
@@ -164,7 +161,7 @@ def _settings(runs: Sequence[Side], most: int) -> str:
     remarks = [f"{len(names) - most:,} more are in the report."] if names[most:] else []
     if withheld:
         remarks.append(f"Changed settings withheld as possibly private: {' and '.join(withheld)}.")
-    if not names and not withheld and all(run.source.manifest.mode for run in runs):
+    if not names and not withheld and all(run.copy.manifest.mode for run in runs):
         return "No Dask setting differs from its default."
     grid = md.table(header, "<" * len(header), rows) if rows else ""
     if len(rows) > ROWS:
@@ -176,8 +173,8 @@ def caveats(issue: Issue) -> list[str]:
     """What is missing, and whatever else a reader must know before trusting a figure."""
     found = []
     for run in reversed(issue.runs):
-        manifest = run.source.manifest
-        own = [*mishaps(run.source), *run.omissions, *manifest.warnings]
+        manifest = run.copy.manifest
+        own = [*mishaps(run.copy), *run.omissions(), *manifest.warnings]
         own += shared_loops(manifest.processes)
         found += own if run is issue.runs[-1] else [f"Baseline: {text}" for text in own]
     found += [warning for role in issue.roles for warning in role.top.table.notes.warnings]
@@ -187,7 +184,8 @@ def caveats(issue: Issue) -> list[str]:
 
 def _gaps(issue: Issue, most: int) -> str:
     found = _some(list(map(md.prose, caveats(issue))), max(most, 4))
-    return md.paragraphs("## Missing data and caveats", md.bullets(found)) if found else ""
+    bullets = "\n".join(f"- {caveat}" for caveat in found)
+    return md.paragraphs("## Missing data and caveats", bullets) if found else ""
 
 
 def _hotspots(role: Role, most: int) -> str:

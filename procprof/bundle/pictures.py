@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from io import BytesIO
 
-from PIL import Image as Pixels
+from PIL import Image
 
 from procprof.answers.comparison import Comparison
 from procprof.answers.graph import Limits
@@ -25,13 +25,6 @@ DEFAULT_FOCUS = ("transitions", "comms")
 ORDER = ("scheduler", "client", "worker", "process", "nanny")
 
 
-@dataclass(frozen=True)
-class Image:
-    figure: Figure
-    png: bytes
-    svg: str = ""
-
-
 def close_ups(source: Source, selection: Selection) -> Iterator[View]:
     """One for each focus, of the first role that has it. A default one may be absent."""
     for pattern in dict.fromkeys(selection.focus or DEFAULT_FOCUS):
@@ -48,7 +41,7 @@ def images(
     focused: Sequence[View],
     comparisons: Sequence[Comparison],
     most_bytes: int,
-) -> list[Image]:
+) -> list[Figure]:
     drawings = []
     for comparison in comparisons:
         view = comparison.after[0].view
@@ -62,16 +55,16 @@ def images(
         caption = f"{view.role}, close-up of {view.selection.focus[0]}"
         drawings.append(([view.role, *view.selection.focus], draw_call_graph(view), caption))
 
-    found: dict[str, Image] = {}
+    found: dict[str, Figure] = {}
     for words, drawing, caption in drawings:
         stem = re.sub(r"[^a-z0-9_]+", "-", " ".join(words).lower())[:60].strip("-")
         stem += f"-{len(found)}" * (stem in found)
         picture = Picture(drawing)
-        figure = Figure(f"{stem}.png", caption or picture.title, is_diff=words[0] == "diff")
-        found[stem] = Image(figure, within(picture.to_png(), most_bytes), picture.to_svg())
+        forms = within(picture.to_png(), most_bytes), picture.to_svg()
+        found[stem] = Figure(f"{stem}.png", caption or picture.title, *forms, words[0] == "diff")
     if png := timeline_png(source):
-        figure = Figure("timeline.png", "tasks, CPU and memory over time")
-        found["timeline"] = Image(figure, within(png, most_bytes))
+        caption = "tasks, CPU and memory over time"
+        found["timeline"] = Figure("timeline.png", caption, within(png, most_bytes))
     return list(found.values())
 
 
@@ -91,7 +84,7 @@ def within(png: bytes, most_bytes: int) -> bytes:
     """With fewer colours if it is too large, and then with fewer pixels."""
     if len(png) <= most_bytes:
         return png
-    picture = Pixels.open(BytesIO(png)).convert("RGB")
+    picture = Image.open(BytesIO(png)).convert("RGB")
     while len(png) > most_bytes and min(picture.size) > 1:
         buffer = BytesIO()
         picture.quantize(256).save(buffer, "PNG")

@@ -1,12 +1,13 @@
-"""The `procprof` command. Each subcommand is the `command` of the module with its name."""
+"""The `procprof` command. A subcommand is imported only when it is asked for."""
 
+import io
+import os
 import sys
 from importlib import import_module
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
-from procprof.cli.stdout import CheckedOutput
 from procprof.errors import CheckFailedError, ProcprofError
 from procprof.version import VERSION
 
@@ -34,14 +35,19 @@ SECTIONS = {
         "export": "Write a profile or telemetry in another format.",
     },
 }
-EXAMPLES = """\b
-Examples:
-  procprof demo
-  procprof capture tcp://127.0.0.1:8786 --duration 60
-  procprof graph --focus transitions
-  procprof COMMAND --help
-"""
+# A command is `NAME_command`, in the module of its name unless it shares one of these.
+SHARED_MODULES = {
+    **dict.fromkeys(("top", "callers", "hotspots", "info", "graph", "report"), "read"),
+    **dict.fromkeys(("demo", "exec"), "capture"),
+    **dict.fromkeys(("status", "stop", "recover"), "held"),
+}
+
 FAILED, WRONG_USAGE, CHECK_FAILED, INTERRUPTED = 1, 2, 3, 130
+
+
+def examples(*lines: str) -> str:
+    """For a command's epilog."""
+    return "\b\nExamples:\n" + "".join(f"  procprof {line}\n" for line in lines)
 
 
 class LazyCommands(click.Group):
@@ -51,7 +57,8 @@ class LazyCommands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"procprof.cli.{cmd_name}").command
+        module = import_module(f"procprof.cli.{SHARED_MODULES.get(cmd_name, cmd_name)}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         if not any(parameter.name == "debug" for parameter in command.params):
             debug_option(command)
         return command
@@ -79,7 +86,12 @@ debug_option = click.option(
 
 @click.group(
     cls=LazyCommands,
-    epilog=EXAMPLES,
+    epilog=examples(
+        "demo",
+        "capture tcp://127.0.0.1:8786 --duration 60",
+        "graph --focus transitions",
+        "COMMAND --help",
+    ),
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -99,9 +111,8 @@ def main() -> None:
         status = procprof.main(prog_name="procprof", standalone_mode=False, obj=flags)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "procprof"
-        status = _fail(
-            f"{error.format_message().rstrip('.')}. See `{command} --help`.", WRONG_USAGE
-        )
+        message = error.format_message().rstrip(".")
+        status = _fail(f"{message}. See `{command} --help`.", WRONG_USAGE)
     except click.Abort:
         status = INTERRUPTED
     except Exception as error:
@@ -123,3 +134,40 @@ def _fail(message: str, status: int) -> int:
     one_line = "".join(letter if letter.isprintable() else " " for letter in message)
     click.echo(f"Error: {one_line}", err=True)
     return status
+
+
+class CheckedOutput(io.TextIOBase):
+    """Says what is wrong with standard output, whoever prints. `stream` is None if it is closed."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream
+
+    @property
+    def encoding(self) -> str:  # type: ignore[override]
+        return self._stream.encoding if self._stream else "utf-8"
+
+    def isatty(self) -> bool:
+        return self._stream is not None and self._stream.isatty()
+
+    def write(self, text: str) -> int:
+        if not isinstance(text, str):
+            raise TypeError("This stream takes text")
+        if not text:
+            return 0
+        if self._stream is None:
+            raise _cannot_print("it is closed")
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except OSError as error:
+            # Python would try to write the rest as it exits, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+            if isinstance(error, BrokenPipeError):
+                # A reader such as `head` has seen enough, for which click exits quietly.
+                raise
+            raise _cannot_print(error.strerror) from error
+        return len(text)
+
+
+def _cannot_print(reason: str | None) -> ProcprofError:
+    return ProcprofError(f"Cannot write to standard output: {reason}. Send it somewhere else.")

@@ -6,7 +6,7 @@ import click
 from procprof.answers.comparison import PER
 from procprof.bundle.folder import FOLDER, Bundle
 from procprof.cli.output import print_text, warn
-from procprof.cli.read_options import examples, opened, selector_options, sources_argument
+from procprof.cli.read_options import opened, reading_command
 from procprof.cli.values import Choice
 from procprof.words import printable, size
 
@@ -22,14 +22,11 @@ UNREDACTED = (
 )
 
 
-@click.command(
-    epilog=examples(
-        "bundle",
-        "bundle slow-shuffle -o issue --focus decide_worker --focus stealing",
-        "bundle after --baseline before",
-    )
+@reading_command(
+    "bundle",
+    "bundle slow-shuffle -o issue --focus decide_worker --focus stealing",
+    "bundle after --baseline before",
 )
-@sources_argument
 @click.option(
     "-o",
     "--output",
@@ -40,14 +37,8 @@ UNREDACTED = (
 @click.option("--baseline", metavar="SOURCE", help="Lead with what changed since this run.")
 @click.option("--per", type=Choice(PER), help="With --baseline, divide each run by its size.")
 @click.option("--no-redact", is_flag=True, help="Keep paths, names, addresses and settings.")
-@selector_options
-def command(
-    sources: tuple[str, ...],
-    output: Path | None,
-    baseline: str | None,
-    no_redact: bool,
-    strict: bool,
-    **options: Any,
+def bundle_command(
+    sources: tuple[str, ...], baseline: str | None, no_redact: bool, strict: bool, **options: Any
 ) -> None:
     """Write the text, pictures and zip for a GitHub issue, with private things removed.
 
@@ -58,17 +49,10 @@ def command(
         raise click.UsageError("--per needs --baseline")
     capture = opened(sources, strict)
     before = None if baseline is None else opened([baseline], strict)
-    bundle = capture.bundle(output, baseline=before, redact=not no_redact, **options)
+    bundle = capture.bundle(baseline=before, redact=not no_redact, **options)
     warn([*bundle.warnings, *[UNREDACTED] * no_redact])
-    lines = []
-    if bundle.removed:
-        lines += [
-            "Removed:",
-            *(f"  {what}" for what in bundle.removed),
-            NEVER_RECORDED,
-            REMAINS,
-            "",
-        ]
+    removed = [f"  {what}" for what in bundle.removed]
+    lines = ["Removed:", *removed, NEVER_RECORDED, REMAINS, ""] if removed else []
     print_text("\n".join(map(printable, [*lines, *_steps(bundle)])))
 
 

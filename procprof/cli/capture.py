@@ -1,7 +1,16 @@
+"""The commands that make a capture, other than `run`, which hosts a script."""
+
+import contextlib
+import os
+import shutil
+import signal
+import sys
+from dataclasses import asdict
 from typing import Any
 
 import click
 
+from procprof.cli import examples
 from procprof.cli.record_options import (
     address_options,
     conclude,
@@ -14,17 +23,18 @@ from procprof.cli.record_options import (
     strict_option,
 )
 from procprof.cli.values import Duration
+from procprof.errors import ProcprofError
 
-EXAMPLES = """\b
-Examples:
-  procprof capture --duration 60
-  procprof capture tcp://scheduler:8786 --duration 2m -o before
-  procprof capture --scheduler-file s.json --role scheduler --engine sample
-"""
 CLIENT_HINT = "use `procprof run SCRIPT`, or `with procprof.capture(client)`"
 
 
-@click.command(epilog=EXAMPLES)
+@click.command(
+    epilog=examples(
+        "capture --duration 60",
+        "capture tcp://scheduler:8786 --duration 2m -o before",
+        "capture --scheduler-file s.json --role scheduler --engine sample",
+    )
+)
 @address_options
 @click.option(
     "-d", "--duration", type=Duration(), help="Such as 60 or 2m.  [default: until Ctrl-C]"
@@ -32,7 +42,7 @@ CLIENT_HINT = "use `procprof run SCRIPT`, or `with procprof.capture(client)`"
 @engine_options
 @process_options
 @strict_option
-def command(duration: float | None, output: str | None, strict: bool, **given: Any) -> None:
+def capture_command(duration: float | None, output: str | None, strict: bool, **given: Any) -> None:
     """Profile the scheduler and workers of a running cluster.
 
     ADDRESS defaults to Dask's own configuration, then to tcp://127.0.0.1:8786.
@@ -70,3 +80,84 @@ def command(duration: float | None, output: str | None, strict: bool, **given: A
     if options.engine == "cprofile" and all(peer.trace_available for peer in peers):
         say("This cluster can also run `--engine trace`, which gives exact call paths for less.")
     conclude(session.path, strict)
+
+
+@click.command(epilog=examples("demo", "demo -o demo --engine sample"))
+@engine_options
+def demo_command(output: str | None, **given: Any) -> None:
+    """Start a local cluster, capture a task shuffle on all three roles, and draw the graphs."""
+    options = options_from(given)
+
+    from procprof.api.record import capture
+    from procprof.record.demo import demo_cluster, shuffle
+    from procprof.store.directory import claim_directory, give_back
+
+    give_back(claim_directory(output))
+    say("Starting a scheduler and two workers.")
+    with demo_cluster() as client:
+        say("Profiling a task shuffle.")
+        groups = shuffle()
+
+        def around_script() -> None:
+            """Profiles leave out what runs under any other frame of procprof's."""
+            groups.compute()
+
+        with capture(client, output, **asdict(options)) as recording:
+            around_script()
+    say("Drawing.")
+    pictures = recording.save_graphs()
+    # A sampler may miss so short a part.
+    with contextlib.suppress(ProcprofError):
+        pictures += recording.save_graphs(role="scheduler", focus="transitions")
+    conclude(recording.path)
+    click.echo("\nGraphs:\n" + "\n".join(f"  {path}" for path in pictures))
+
+
+SIGNALLED = 128
+
+
+@click.command(
+    epilog=examples(
+        "exec -o run1 -- dask scheduler --scheduler-file s.json &",
+        "exec -o run1 -- dask worker --scheduler-file s.json --nworkers 4 &",
+        "exec -o run1 -- python shuffle.py",
+    ),
+    context_settings={"allow_interspersed_args": False},
+)
+@engine_options
+@click.argument("words", metavar="-- COMMAND", nargs=-1, required=True, type=click.UNPROCESSED)
+def exec_command(words: tuple[str, ...], output: str | None, **given: Any) -> int:
+    """Profile every Python process that a command starts, from its birth to its exit.
+
+    Commands that share -o make one capture, which the last to end finishes. The exit status is
+    the command's.
+    """
+    options = options_from(given)
+    if os.name != "posix":
+        raise ProcprofError("`procprof exec` needs Linux or macOS. Use `procprof run`.")
+    if shutil.which(words[0]) is None:
+        hint = f"Try `python {words[0]}`" if words[0].endswith(".py") else "Check its name and PATH"
+        raise ProcprofError(f"There is no command {words[0]} that can be run. {hint}.")
+
+    from procprof.record.shared_capture import SharedCapture, run_child
+
+    capture = SharedCapture(output, options)
+
+    def take_deliveries() -> None:
+        # A full disk must not end the command. The last attempt reports it.
+        with contextlib.suppress(ProcprofError, OSError):
+            capture.take_deliveries()
+
+    try:
+        status = run_child(words, capture.environment(), take_deliveries)
+    finally:
+        finished = capture.leave()
+    if finished:
+        conclude(capture.path, err=True)
+    else:
+        say(f"Saved in {capture.path}. The last command that shares it will finish the capture.")
+    if -status in (signal.SIGINT, signal.SIGTERM):
+        sys.stderr.flush()
+        signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    return status if status >= 0 else SIGNALLED - status

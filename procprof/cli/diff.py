@@ -7,13 +7,11 @@ from procprof.answers.comparison import PER
 from procprof.answers.top import SORTS
 from procprof.cli.output import print_paths, say, show, warn
 from procprof.cli.read_options import (
-    examples,
-    json_option,
     limit_option,
     opened,
     output_option,
     picture_options,
-    selector_options,
+    reading_command,
 )
 from procprof.cli.values import Choice, Percent
 from procprof.render.pictures.picture import picture_suffix
@@ -30,13 +28,13 @@ def _percentage(
     return percent
 
 
-@click.command(
-    epilog=examples(
-        "diff before after",
-        "diff before after --focus transitions --per task -o diff.png",
-        "diff before after --sort calls",
-        "diff --before a1 --before a2 --after b1 --after b2 --role scheduler --fail-above 10%",
-    )
+@reading_command(
+    "diff before after",
+    "diff before after --focus transitions --per task -o diff.png",
+    "diff before after --sort calls",
+    "diff --before a1 --before a2 --after b1 --after b2 --role scheduler --fail-above 10%",
+    json=True,
+    sources=False,
 )
 @click.argument("runs", nargs=-1, metavar="BEFORE AFTER")
 @click.option("--before", metavar="SOURCE", multiple=True, help="A run before; repeat for several.")
@@ -55,9 +53,7 @@ def _percentage(
 )
 @output_option("Draw a red and blue graph: .svg, .png, .dot or .mmd.")
 @picture_options
-@selector_options
-@json_option
-def command(
+def diff_command(
     runs: tuple[str, ...],
     before: tuple[str, ...],
     after: tuple[str, ...],

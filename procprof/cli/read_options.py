@@ -10,6 +10,7 @@ import click
 
 from procprof.answers.graph import MOST_NODES, Limits
 from procprof.api.capture import Capture, load
+from procprof.cli import examples
 from procprof.cli.decorators import together
 from procprof.cli.output import say
 from procprof.cli.values import Choice, Percent
@@ -24,28 +25,33 @@ PATTERN_HELP = (
 )
 
 
-def examples(*lines: str) -> str:
-    """A command's epilog."""
-    return f"{PATTERN_HELP}\n\n\b\nExamples:\n" + "".join(f"  procprof {line}\n" for line in lines)
+def reading_command(
+    *lines: str, sources: bool = True, json: bool = False
+) -> Callable[[Callable[..., None]], click.Command]:
+    """A command with these examples. After its own parameters come those that all share."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        command = click.command(epilog=f"{PATTERN_HELP}\n\n{examples(*lines)}")(function)
+        if sources:
+            path = click.Path(readable=False)
+            click.argument("sources", nargs=-1, metavar="[SOURCE]...", type=path)(command)
+        command.params += starmap(_selector_option, SELECTORS.items())
+        strict = "Exit with status 3 if any process or file is missing."
+        click.option("--strict", is_flag=True, help=strict)(command)
+        if json:
+            click.option("--json", "as_json", is_flag=True, help="Print JSON.")(command)
+        return command
+
+    return decorate
 
 
-sources_argument = click.argument(
-    "sources", nargs=-1, metavar="[SOURCE]...", type=click.Path(readable=False)
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-strict_option = click.option(
-    "--strict", is_flag=True, help="Exit with status 3 if any process or file is missing."
-)
-
-
-def _selector_option(name: str, selector: Selector) -> Callable[[Any], Any]:
+def _selector_option(name: str, selector: Selector) -> click.Option:
     kind: dict[str, Any] = {"multiple": selector.default == (), "metavar": selector.metavar}
     kind |= {"type": Choice(selector.choices)} if selector.choices else {}
     kind = {"is_flag": True} if selector.default is False else kind
-    return click.option(f"--{name}", help=selector.help, **kind)
+    return click.Option([f"--{name}"], help=selector.help, **kind)
 
 
-selector_options = together(*starmap(_selector_option, SELECTORS.items()), strict_option)
 picture_options = together(
     click.option(
         "--max-nodes",

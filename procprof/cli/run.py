@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from procprof.agent.notices import notice
+from procprof.cli import examples
 from procprof.cli.record_options import (
     conclude,
     engine_options,
@@ -21,12 +22,6 @@ from procprof.errors import ProcprofError
 from procprof.record.program import ProgramCapture
 from procprof.record.script import Script, failure_of, without_launcher
 from procprof.record.session import Session
-
-EXAMPLES = """\b
-Examples:
-  procprof run shuffle.py --partitions 100
-  procprof run -o before --engine sample -m mypackage.job
-"""
 
 
 class ScriptCommand(click.Command):
@@ -44,14 +39,18 @@ class ScriptCommand(click.Command):
 
 
 @click.command(
-    cls=ScriptCommand, epilog=EXAMPLES, context_settings={"allow_interspersed_args": False}
+    cls=ScriptCommand,
+    epilog=examples(
+        "run shuffle.py --partitions 100", "run -o before --engine sample -m mypackage.job"
+    ),
+    context_settings={"allow_interspersed_args": False},
 )
 @engine_options
 @process_options
 @click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module, as in `python -m`.")
 @click.argument("script")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
-def command(
+def run_command(
     script: str, arguments: tuple[str, ...], is_module: bool, output: str | None, **given: Any
 ) -> None:
     """Run a script as `python` would, and profile it as the client, with every cluster it uses.

@@ -10,13 +10,7 @@ import click
 
 from procprof.answers.notes import notes_for
 from procprof.cli.output import print_text, say, warn
-from procprof.cli.read_options import (
-    examples,
-    opened,
-    output_option,
-    selector_options,
-    sources_argument,
-)
+from procprof.cli.read_options import opened, output_option, reading_command
 from procprof.cli.values import Choice
 from procprof.query.scope import views
 from procprof.query.selection import selection_from
@@ -29,14 +23,11 @@ FILE_VIEWERS = {
 }
 
 
-@click.command(
-    epilog=examples(
-        "view --with snakeviz --role worker",
-        "view before --with pyinstrument --focus transitions",
-        "view --with gprof2dot -o scheduler.svg",
-    )
+@reading_command(
+    "view --with snakeviz --role worker",
+    "view before --with pyinstrument --focus transitions",
+    "view --with gprof2dot -o scheduler.svg",
 )
-@sources_argument
 @click.option(
     "--with",
     "viewer",
@@ -54,8 +45,7 @@ FILE_VIEWERS = {
     help="snakeviz's; else any free.",
 )
 @click.option("--no-browser", is_flag=True, help="Only print where it is.")
-@selector_options
-def command(
+def view_command(
     sources: tuple[str, ...],
     viewer: str,
     output: Path | None,

@@ -7,12 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from procprof.agent.measures import columns_of
 from procprof.agent.names import module_of
 from procprof.errors import DamagedFileError
 from procprof.formats.packed_json import MALFORMED_JSON
 from procprof.formats.stack_files import Paths
 from procprof.profile.functions import BUILTIN_FILE, Function
-from procprof.profile.measures import NANOSECONDS, columns_of
+from procprof.profile.measures import NANOSECONDS
 from procprof.profile.model import Labels, Part, Profile
 from procprof.profile.stacks import NO_PARENT, Stacks
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -110,3 +110,7 @@ class FunctionIndex:
         self._by_line.setdefault((function.module, function.name, function.line), place)
         self._namesakes[function.module, function.name].append(place)
         return place
+
+
+def where(test: Callable[[Function], object], functions: Sequence[Function]) -> frozenset[int]:
+    return frozenset(place for place, function in enumerate(functions) if test(function))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
-from procprof.profile.functions import BUILTIN_FILE, Function, bare_name, short_name
+from procprof.profile.functions import BUILTIN_FILE, Function, bare_name, short_name, where
 
 _WAITING_BUILTINS = frozenset(
     """epoll.poll poll.poll devpoll.poll kqueue.control select.select select poll control
@@ -32,8 +32,8 @@ _WAITING_FUNCTIONS = {
 }
 # These wait for another process in a plain read, which anywhere else is work.
 _PIPE_READERS = {
-    ("multiprocessing.connection", "_recv"),
-    ("multiprocessing.resource_tracker", "main"),
+    "multiprocessing.connection": {"_recv"},
+    "multiprocessing.resource_tracker": {"main"},
 }
 _LOOP_TURNS = {"asyncio.base_events": {"_run_once"}}
 _LOOP_WAITS = {"selectors": {"select"}, "asyncio.windows_events": {"select"}}
@@ -63,16 +63,8 @@ _PLUMBING_BUILTINS = ("Context.run", "generator.send", "coroutine.send", "Future
 
 def waits(functions: Sequence[Function]) -> frozenset[int]:
     """Functions that do nothing but wait."""
-    return frozenset(
-        place
-        for place, function in enumerate(functions)
-        if (
-            short_name(function) in _WAITING_BUILTINS
-            if function.file == BUILTIN_FILE
-            else function.module.startswith("multiprocessing.")
-            and (function.module, bare_name(function)) in _PIPE_READERS
-        )
-    )
+    own = where(lambda f: f.file == BUILTIN_FILE and short_name(f) in _WAITING_BUILTINS, functions)
+    return own | _named(functions, _PIPE_READERS)
 
 
 class WaitSets(NamedTuple):
@@ -100,19 +92,11 @@ class WaitSets(NamedTuple):
 
 def _named(functions: Sequence[Function], names: Mapping[str, Set[str]]) -> frozenset[int]:
     """`names` are without their classes, by module."""
-    return frozenset(
-        place
-        for place, function in enumerate(functions)
-        if function.module in names and bare_name(function) in names[function.module]
-    )
+    return where(lambda f: f.module in names and bare_name(f) in names[f.module], functions)
 
 
 def import_system(functions: Sequence[Function]) -> frozenset[int]:
-    return frozenset(
-        place
-        for place, function in enumerate(functions)
-        if function.file.startswith("<frozen importlib._bootstrap")
-    )
+    return where(lambda f: f.file.startswith("<frozen importlib._bootstrap"), functions)
 
 
 def is_inline(function: Function) -> bool:

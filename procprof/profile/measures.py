@@ -1,20 +1,7 @@
-"""What can be measured on a call path. Storing, merging and filtering go by this table alone."""
+"""How figures are held. What can be measured is in `agent.measures`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 NANOSECONDS = 1_000_000_000
 Column = Sequence[int]
 Columns = Mapping[str, Column]
-
-# Each measure's unit. One with no unit counts events, and stays with its frame. Any other is an
-# amount, which a hidden frame hands to its caller.
-MEASURES = {"count": "", "resumes": "", "wall": "ns", "cpu": "ns"}
-CLOCKS = tuple(name for name, unit in MEASURES.items() if unit == "ns")
-
-
-def stored_name(measure: str) -> str:
-    return f"{measure}_{MEASURES[measure]}".rstrip("_")
-
-
-def columns_of(names: Sequence[str], rows: Iterable[Sequence[int]]) -> dict[str, Column]:
-    return dict(zip(names, list(zip(*rows, strict=True)) or [()] * len(names), strict=True))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, partial
 
+from procprof.agent.measures import columns_of
 from procprof.profile import shares
 from procprof.profile.calls import Flow, Steps
 from procprof.profile.estimated_tree import EstimatedTree
@@ -21,11 +22,15 @@ from procprof.profile.graph import (
     without_nothings,
 )
 from procprof.profile.kinds import WaitSets
-from procprof.profile.measures import Column, Columns, columns_of
+from procprof.profile.measures import Column, Columns
 
 COSTS = Cost._fields
 FAINTEST_BRIDGE = 0.05
 _cost: Callable[[Iterable[float]], Cost] = partial(tuple.__new__, Cost)
+
+
+def _rows(costs: Columns) -> Iterator[Cost]:
+    return map(_cost, zip(*map(costs.__getitem__, COSTS), strict=True))
 
 
 @dataclass(frozen=True)
@@ -60,16 +65,10 @@ class Pairs:
 
     def graph(self, counted: bool) -> CallGraph:
         """What a function's callers do not account for becomes a call from ROOT."""
-        nodes = dict(
-            zip(
-                self.function,
-                map(_cost, zip(*map(self.costs.__getitem__, COSTS), strict=True)),
-                strict=True,
-            )
-        )
+        nodes = dict(zip(self.function, _rows(self.costs), strict=True))
         callers: dict[int, dict[int, Cost]] = {function: {} for function in nodes}
         unfinished: dict[int, float] = defaultdict(float)
-        costs = map(_cost, zip(*map(self.edge_costs.__getitem__, COSTS), strict=True))
+        costs = _rows(self.edge_costs)
         for caller, callee, cost in zip(self.caller, self.callee, costs, strict=True):
             if callee in nodes:
                 callers[callee][caller] = cost
@@ -237,13 +236,8 @@ class PairGraph:
         for callee, edges in self.graph.callers.items():
             for caller, (calls, _, _, ns) in edges.items():
                 if caller != ROOT:
-                    yield (
-                        caller,
-                        callee,
-                        calls,
-                        min(ns, nodes[caller][3]),
-                        min(ns, nodes[callee][3]),
-                    )
+                    of_caller, of_callee = min(ns, nodes[caller][3]), min(ns, nodes[callee][3])
+                    yield caller, callee, calls, of_caller, of_callee
 
     def callers_past(self, function: int, skipped: Set[int]) -> Iterator[tuple[int, float]]:
         graph = self.graph

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from procprof.agent.measures import MEASURES
 from procprof.profile.calls import Flow, Split, Steps
 from procprof.profile.functions import Function
 from procprof.profile.graph import ROOT, CallGraph, Cost, without_nothings
 from procprof.profile.kinds import WaitSets
-from procprof.profile.measures import MEASURES, Column, Columns
+from procprof.profile.measures import Column, Columns
 from procprof.profile.pairs import Pairs
 
 NO_PARENT = -1
@@ -51,7 +52,7 @@ class Stacks:
         return sum(min(count, ns * per_ns) for count, ns in rows)
 
     @cached_property
-    def _total_ns(self) -> list[int]:
+    def total_ns(self) -> list[int]:
         total_ns = list(self.column(self.clock))
         for row in reversed(range(len(total_ns))):
             if self.parent[row] != NO_PARENT:
@@ -59,7 +60,7 @@ class Stacks:
         return total_ns
 
     @cached_property
-    def _children(self) -> list[list[int]]:
+    def children(self) -> list[list[int]]:
         """The roots come last, at NO_PARENT."""
         children: list[list[int]] = [[] for _ in range(len(self.parent) + 1)]
         for row, parent in enumerate(self.parent):
@@ -68,17 +69,17 @@ class Stacks:
 
     def _walk(self) -> Iterator[tuple[int, int]]:
         """Each row with 1 on the way down to its children, and with -1 on the way back."""
-        pending = [(row, 1) for row in reversed(self._children[NO_PARENT])]
+        pending = [(row, 1) for row in reversed(self.children[NO_PARENT])]
         while pending:
             row, step = pending.pop()
             yield row, step
             if step == 1:
                 pending.append((row, -1))
-                pending += [(child, 1) for child in reversed(self._children[row])]
+                pending += [(child, 1) for child in reversed(self.children[row])]
 
     def pairs(self) -> Pairs:
         """Time under recursion counts once, for a function and for an edge alike."""
-        counts, self_ns, total_ns = self.column("count"), self.column(self.clock), self._total_ns
+        counts, self_ns, total_ns = self.column("count"), self.column(self.clock), self.total_ns
         functions: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
         edges: dict[tuple[int, int], list[int]] = defaultdict(lambda: [0, 0, 0, 0])
         depth: dict[object, int] = defaultdict(int)
@@ -138,10 +139,8 @@ class Stacks:
                 above = rows.setdefault((above, function), len(rows))
                 moves.append((row, above))
             elif hand_up and any(column[row] for column in amounts):
-                is_top = above == NO_PARENT
-                handed.append(
-                    (row, rows.setdefault((above, function), len(rows)) if is_top else above)
-                )
+                to = rows.setdefault((above, function), len(rows)) if above == NO_PARENT else above
+                handed.append((row, to))
             nearest.append(above)
         measures = {name: [0] * len(rows) for name in self.measures}
         for name, sums in measures.items():
@@ -164,7 +163,7 @@ class Stacks:
 
     def leading_to(self, chosen: Set[int]) -> tuple["Stacks", float]:
         kept = self._outermost(chosen)
-        reaching = self._timed([ns * ends for ns, ends in zip(self._total_ns, kept, strict=True)])
+        reaching = self._timed([ns * ends for ns, ends in zip(self.total_ns, kept, strict=True)])
         for row in reversed(range(len(kept))):
             if kept[row] and self.parent[row] != NO_PARENT:
                 kept[self.parent[row]] = True
@@ -186,15 +185,14 @@ class Stacks:
             min(ns, cpu) if f in waits.loop_runners or (idles and f in waits.callers) else ns
             for f, idles, ns, cpu in rows
         ]
-        return self._timed(self_ns)._without(
-            [idles and f in waits.calls for f, idles, _, _ in rows]
-        )
+        waiting = [idles and f in waits.calls for f, idles, _, _ in rows]
+        return self._timed(self_ns)._without(waiting)
 
     def flows(self, roots: Set[int]) -> Iterator[Flow]:
         outermost, counts = self._outermost(roots), self.column("count")
         for row, function in enumerate(self.function):
             if function in roots:
-                yield Flow(self, row, counts[row], self._total_ns[row] * outermost[row])
+                yield Flow(self, row, counts[row], self.total_ns[row] * outermost[row])
 
     def up(self, flow: Flow, first: bool) -> Steps:
         if (parent := self.parent[flow.at]) != NO_PARENT:
@@ -202,33 +200,28 @@ class Stacks:
 
     def down(self, flow: Flow) -> Steps:
         counts = self.column("count")
-        for row in self._children[flow.at]:
-            total_ns = min(self._total_ns[row], flow.total_ns)
+        for row in self.children[flow.at]:
+            total_ns = min(self.total_ns[row], flow.total_ns)
             yield self.function[row], Flow(self, row, counts[row], total_ns)
 
     def tree(self) -> "Stacks":
         return self
 
     def tops(self) -> list[tuple[int, int, float]]:
-        return [(self.function[r], r, self._total_ns[r]) for r in self._children[NO_PARENT]]
+        return [(self.function[r], r, self.total_ns[r]) for r in self.children[NO_PARENT]]
 
     def split(self, at: int, total_ns: float, path: Sequence[int], least_ns: float) -> Split:
-        return ((self.function[row], row, self._total_ns[row]) for row in self._children[at])
+        return ((self.function[row], row, self.total_ns[row]) for row in self.children[at])
 
     def direct_calls(self) -> Iterator[tuple[int, int, float, float, float]]:
         depth: dict[int, int] = defaultdict(int)
         counts = self.column("count")
         for row, step in self._walk():
-            callee, parent, ns = self.function[row], self.parent[row], self._total_ns[row]
+            callee, parent, ns = self.function[row], self.parent[row], self.total_ns[row]
             if step == 1 and parent != NO_PARENT:
                 caller = self.function[parent]
-                yield (
-                    caller,
-                    callee,
-                    counts[row],
-                    ns * (depth[caller] == 1),
-                    ns * (not depth[callee]),
-                )
+                of_caller, of_callee = ns * (depth[caller] == 1), ns * (not depth[callee])
+                yield caller, callee, counts[row], of_caller, of_callee
             depth[callee] += step
 
     def callers_past(self, function: int, skipped: Set[int]) -> Iterator[tuple[int, float]]:

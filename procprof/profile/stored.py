@@ -6,9 +6,10 @@ from collections.abc import Iterable, Sequence
 from operator import lt
 from typing import Any, get_args
 
+from procprof.agent.measures import CLOCKS, MEASURES, stored_name
 from procprof.errors import DamagedFileError
 from procprof.profile.functions import Function
-from procprof.profile.measures import CLOCKS, MEASURES, Column, stored_name
+from procprof.profile.measures import Column
 from procprof.profile.model import Counts, Labels, Part, Profile
 from procprof.profile.pairs import COSTS, Pairs
 from procprof.profile.stacks import NO_PARENT, Stacks
@@ -94,9 +95,7 @@ def _part(part: Any, function_count: int) -> Part[Pairs | Stacks]:
         _require(len(parent) == len(function) and min(parent, default=0) >= NO_PARENT)
         _require(all(map(lt, parent, range(len(parent)))))
         return Part(labels, Stacks(parent, function, {names[n]: columns[n] for n in names}))
-    totals, edges = (
-        table("totals", ["function"], COSTS),
-        table("edges", ["caller", "callee"], COSTS),
-    )
+    totals = table("totals", ["function"], COSTS)
+    edges = table("edges", ["caller", "callee"], COSTS)
     ends = edges.pop("caller"), edges.pop("callee")
     return Part(labels, Pairs(totals.pop("function"), totals, *ends, edges))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from fnmatch import translate
 
 from procprof.errors import ProcprofError
-from procprof.profile.functions import Function, bare_name, display_names, short_name
+from procprof.profile.functions import Function, bare_name, display_names, short_name, where
 
 SUGGESTIONS = 4
 
@@ -16,12 +16,12 @@ class NoMatchError(ProcprofError):
 
 def matching(pattern: str, functions: Sequence[Function]) -> frozenset[int]:
     if pattern.startswith("re:"):
-        return _where(_regex_test(pattern[3:]), functions)
+        return where(_regex_test(pattern[3:]), functions)
     found = in_topic(pattern, functions) if pattern in TOPICS else frozenset()
     name = pattern.removeprefix("name:")
-    found = found or _where(_name_test(name), functions)
+    found = found or where(_name_test(name), functions)
     if not found and any(sign in name for sign in "*?["):
-        return _where(_glob_test(name), functions)
+        return where(_glob_test(name), functions)
     return found
 
 
@@ -32,7 +32,7 @@ def in_topic(topic: str, functions: Sequence[Function]) -> frozenset[int]:
         for glob, names in TOPICS[topic].items()
         for module in filter(_any_glob([glob]), modules)
     }
-    return _where(lambda f: f.module in tests and tests[f.module](bare_name(f)), functions)
+    return where(lambda f: f.module in tests and tests[f.module](bare_name(f)), functions)
 
 
 def pattern_for(functions: Sequence[Function], function: int) -> str:
@@ -41,16 +41,12 @@ def pattern_for(functions: Sequence[Function], function: int) -> str:
     name, bare = short_name(functions[function]), bare_name(functions[function])
     namesakes = [other for other in functions if bare in other.name]
     for pattern in (name, f"{module}:{name}", f"{module}:{name}:{line}"):
-        if len(_where(_name_test(pattern), namesakes)) == 1:
+        if len(where(_name_test(pattern), namesakes)) == 1:
             break
     else:
         pattern = name
     is_plain = pattern not in TOPICS and not pattern.startswith(("re:", "name:", "-"))
     return pattern if is_plain else f"name:{pattern}"
-
-
-def _where(test: Callable[[Function], object], functions: Sequence[Function]) -> frozenset[int]:
-    return frozenset(place for place, function in enumerate(functions) if test(function))
 
 
 def _any_glob(globs: Iterable[str]) -> Callable[[str], object]:

@@ -120,9 +120,8 @@ def require_match(sources: Sequence[Source], roles: Sequence[str], pattern: str)
 
 
 def _outside_selection(pattern: str, view: View) -> str:
-    advice = (
-        "Use fewer selectors." if view.selection.idle else "Add --idle, or use fewer selectors."
-    )
+    advice = "Use" if view.selection.idle else "Add --idle, or use"
+    advice += " fewer selectors."
     return f'"{pattern}" ran only outside the selection, or while idle or importing. {advice}'
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
-from procprof.profile.measures import CLOCKS
+from procprof.agent.measures import CLOCKS
 from procprof.profile.model import THREAD_KINDS
 from procprof.spelling import require_choice
 from procprof.store.manifest import ROLES

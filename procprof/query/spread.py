@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
-from typing import NamedTuple
 
 from procprof.errors import ProcprofError
 from procprof.profile.functions import FunctionIndex
@@ -21,12 +20,6 @@ LEAST_WINDOW = 0.1
 COMPARED_FUNCTIONS = 100
 
 
-class Spread(NamedTuple):
-    least: float
-    median: float
-    most: float
-
-
 @dataclass(frozen=True)
 class SelfTimes:
     """Each process's self time in some functions, scaled to the median window."""
@@ -34,10 +27,6 @@ class SelfTimes:
     processes: Sequence[Process]
     whole_ns: Sequence[float]
     self_ns: Mapping[int, Sequence[float]]
-
-    def spread(self, function: int) -> Spread:
-        times = self.self_ns[function]
-        return Spread(min(times), median(times), max(times))
 
 
 def process_views(view: View, most: int | None = None) -> Iterator[View]:

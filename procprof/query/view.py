@@ -53,6 +53,10 @@ class View:
         """Whether its stacks were recorded, rather than worked out."""
         return all(part.calls.exact for part in self.parts)
 
+    @property
+    def has_tasks(self) -> bool:
+        return any(part.labels["prefix"] for part in self.parts)
+
     @cached_property
     def graph(self) -> CallGraph:
         return add_graphs([part.calls.graph for part in self.parts])

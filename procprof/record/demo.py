@@ -33,9 +33,8 @@ def demo_cluster() -> Iterator[Any]:
             ["distributed.cli.dask_worker", "--no-nanny", "--nthreads", "1", "--name", str(number)]
             for number in range(WORKERS)
         ]
-        environment = {
-            name: value for name, value in os.environ.items() if name != "DASK_SCHEDULER_ADDRESS"
-        }
+        environment = dict(os.environ)
+        environment.pop("DASK_SCHEDULER_ADDRESS", None)
         with contextlib.ExitStack() as stack:
             output = stack.enter_context(log.open("wb"))
             processes = [

@@ -13,7 +13,7 @@ from procprof.answers.notes import Notes, missing_data, notes_for
 from procprof.answers.records import TABLES, chosen_records
 from procprof.answers.top import ranked
 from procprof.errors import ProcprofError
-from procprof.formats.pstats_writer import pstats_bytes
+from procprof.formats.pstats import pstats_bytes
 from procprof.formats.stack_files import folded_bytes, speedscope_bytes
 from procprof.profile.functions import short_name
 from procprof.profile.measures import NANOSECONDS
@@ -36,10 +36,6 @@ def caveats(view: View, estimated: bool) -> list[str]:
 def stacks_title(view: View, estimated: bool) -> str:
     found = caveats(view, estimated)
     return notes_for(view).title + (f" ({', '.join(found)})" if found else "")
-
-
-def _pstats(view: View) -> bytes:
-    return pstats_bytes(selected_profile(view))
 
 
 def _speedscope(view: View) -> bytes:
@@ -101,7 +97,9 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "pstats": Format((".pstat", ".pstats", ".prof"), _pstats),
+    "pstats": Format(
+        (".pstat", ".pstats", ".prof"), lambda view: pstats_bytes(selected_profile(view))
+    ),
     "speedscope": Format((".speedscope.json",), _speedscope, has_stacks=True),
     "folded": Format((".folded",), _folded, has_stacks=True),
     "csv": Format((".csv",), _csv),

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
-from procprof.answers.table import Table
+from procprof.answers.answer import Table
 from procprof.words import printable, shortened
 
 LONGEST_NAME = 120
@@ -53,10 +53,6 @@ def table(header: Sequence[str], align: str, rows: Iterable[Sequence[str]]) -> s
     )
 
 
-def bullets(items: Iterable[str]) -> str:
-    return "\n".join(f"- {item}" for item in items)
-
-
 def fenced(text: str, language: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
@@ -77,13 +73,11 @@ def paragraphs(*blocks: str) -> str:
 
 def function_table(functions: Table[Any], most: int) -> str:
     """Names come first here, each above its module, since an issue is narrow."""
-    rows = [
-        dict(zip(functions.shown, functions.cells(row), strict=True))
-        for row in functions.rows[:most]
-    ]
-    by_kind = {column.holds: column for column in functions.shown}
+    shown = functions.shown
+    rows = [dict(zip(shown, functions.cells(row), strict=True)) for row in functions.rows[:most]]
+    by_kind = {column.holds: column for column in shown}
     name, module = by_kind["functions"], by_kind["modules"]
-    used = [c for c in functions.shown if c not in (name, module) and any(row[c] for row in rows)]
+    used = [c for c in shown if c not in (name, module) and any(row[c] for row in rows)]
     cells = [
         [
             f"{code(row[name])}<br>{small(code(row[module]))}",

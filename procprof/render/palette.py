@@ -24,10 +24,5 @@ LINES = {
 }
 
 
-def endless_colour(rank: int) -> str:
-    """For bars that are named anyway."""
-    return SERIES[rank % len(SERIES)]
-
-
 def ranked_colour(rank: int) -> str:
     return SERIES[rank] if rank < len(SERIES) else REST

@@ -6,7 +6,7 @@ from textwrap import wrap
 from typing import Any
 from unicodedata import east_asian_width
 
-from procprof.answers.table import Table
+from procprof.answers.answer import Table
 from procprof.words import printable
 
 WIDEST_PADDING = 64

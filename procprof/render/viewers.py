@@ -16,7 +16,7 @@ from typing import Any
 from procprof.answers.flame import flame
 from procprof.answers.samples import sampling_of
 from procprof.errors import ProcprofError
-from procprof.formats.pstats_writer import pstats_bytes
+from procprof.formats.pstats import pstats_bytes
 from procprof.formats.pyinstrument import session_bytes
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View, selected_profile

@@ -3,11 +3,9 @@
 import os
 import re
 import zlib
-from collections.abc import Collection
 from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import Protocol
 
 from procprof.errors import DamagedFileError
 
@@ -18,18 +16,6 @@ ZIP_STARTS = (b"PK\x03\x04", b"PK\x05\x06")
 
 _ESCAPING = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)")
 _TOO_LARGE = f"it is larger than the limit of {MAX_FILE_BYTES >> 20} MB for one file"
-
-
-class Container(Protocol):
-    @property
-    def names(self) -> Collection[str]:
-        """Relative paths with forward slashes, without hidden files."""
-
-    def has(self, name: str) -> bool: ...
-
-    def read(self, name: str) -> bytes: ...
-
-    def start(self, name: str, size: int) -> bytes: ...
 
 
 class Folder:
@@ -110,6 +96,10 @@ class Archive:
             raise DamagedFileError("it is encrypted, so unpack it first") from error
         except (BadZipFile, EOFError, OSError, OverflowError, ValueError, zlib.error) as error:
             raise DamagedFileError("its entry in the zip is damaged") from error
+
+
+Container = Folder | Archive
+"""Its `names` are relative paths with forward slashes, without hidden files."""
 
 
 def _is_clutter(name: str) -> bool:

@@ -20,9 +20,8 @@ def claim_directory(output: str | os.PathLike[str] | None) -> Path:
         return _claim(Path(output).expanduser())
     stem = Path(layout.DEFAULT_PARENT) / time.strftime("%Y-%m-%d-%H%M%S")
     for number in itertools.count(1):
-        path = stem if number == 1 else Path(f"{stem}-{number}")
         with contextlib.suppress(_TakenError):
-            return _claim(path)
+            return _claim(stem if number == 1 else Path(f"{stem}-{number}"))
     raise AssertionError("unreachable")
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 
+from procprof.agent.notices import notice
 from procprof.errors import DamagedFileError, ProcprofError, cannot_read
 from procprof.formats.packed_json import GZIP_START, BrokenGzipError, gunzip
 from procprof.profile.model import Profile
@@ -27,10 +28,6 @@ from procprof.words import natural_order
 SNIFFED_BYTES = 2048
 SNAPSHOT = ".json.gz"
 PROCESS_FILE = re.compile(rf"(.*/)?{layout.PROCESSES}/[^/]+\.(?:json\.gz|pstat)")
-NO_MANIFEST = (
-    f"This capture has no {layout.MANIFEST}, so its window, tasks and telemetry are unknown, "
-    "and so is whether it is complete."
-)
 
 
 def newest_capture() -> Path:
@@ -97,9 +94,7 @@ class _Finder:
             found = [StoredCapture(container, folder, path) for folder in folders]
             newest = max(found, key=lambda source: source.manifest.started or 0)
             if len(found) > 1:
-                self.warnings.append(
-                    f"Of {len(found)} captures, this is the newest: {newest.name}."
-                )
+                self.warnings.append(notice("newest-capture", count=len(found), path=newest.name))
             self.captures.append(newest)
             return
         before = self._tally()
@@ -107,7 +102,7 @@ class _Finder:
         copies: set[str] = set()
         for chosen, others in _loose_captures(names):
             copies.update(others)
-            self.warnings.append(NO_MANIFEST)
+            self.warnings.append(notice("no-manifest"))
             for name in chosen:
                 if name.endswith(SNAPSHOT):
                     read = partial(container.read, name)

@@ -1,15 +1,18 @@
 """From the agents' snapshots and task chunks to telemetry on one clock."""
 
+import contextlib
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from procprof.store.directory import write_whole
+from procprof.formats.packed_json import MAX_UNPACKED_BYTES, BrokenGzipError, gunzip, parsed
+from procprof.store.directory import SaveError, write_whole
 from procprof.store.manifest import ROLES, Manifest, Process
-from procprof.store.task_log import logged_chunks
 from procprof.store.telemetry_files import FOLDER, finite, metric_from_row, telemetry_files
+from procprof.telemetry.corrections import Delays
 from procprof.telemetry.model import (
     ACTIONS,
     COMPUTE,
@@ -27,9 +30,9 @@ from procprof.telemetry.model import (
     Totals,
     Usage,
 )
-from procprof.telemetry.task_clock import Delays
 from procprof.telemetry.usage import once_per_host, samples_from_columns, usage_of
 
+SEGMENT_BYTES = 2**20
 PAGE_INTERVALS = 200_000
 
 
@@ -198,3 +201,64 @@ def write_gathered(capture: Path, gatherer: Gatherer) -> int | None:
     for name, data in files:
         write_whole(capture / name, data)
     return sum(gatherer.totals().tasks.values())
+
+
+def segment_file(number: int) -> str:
+    return f"{FOLDER}/log-{number}.jsonl.gz"
+
+
+def logged_chunks(read: Callable[[str], bytes | None]) -> Iterator[dict[str, Any]]:
+    """Each chunk once, though a recovery may have fetched it again."""
+    seen = set()
+    for number in count():
+        data = read(segment_file(number))
+        if data is None:
+            return
+        for chunk in _chunks(data):
+            identity = (chunk["stream"], chunk["number"])
+            if identity not in seen:
+                seen.add(identity)
+                yield chunk
+
+
+def _chunks(data: bytes) -> Iterator[dict[str, Any]]:
+    """A segment that was cut short gives the chunks that are whole."""
+    allowance = MAX_UNPACKED_BYTES
+    with contextlib.suppress(BrokenGzipError):
+        while data:
+            line, data = gunzip(data, allowance)
+            allowance -= len(line)
+            yield parsed(line)
+
+
+class TaskLog:
+    """Task chunks as the agents sent them: gzip members, each one line of JSON, end to end."""
+
+    def __init__(self, capture: Path) -> None:
+        self._capture = capture
+        self._segment = 0
+
+    def append(self, chunk: bytes) -> None:
+        path = self._open_segment()
+        try:
+            path.parent.mkdir(exist_ok=True)
+            with path.open("ab", buffering=0) as file:
+                size = file.tell()
+                try:
+                    written = 0
+                    while written < len(chunk):
+                        written += file.write(chunk[written:])
+                except OSError:
+                    os.ftruncate(file.fileno(), size)
+                    raise
+        except OSError as error:
+            raise SaveError(
+                f"Cannot save {path}: {error.strerror}. Make room, then run `procprof recover`."
+            ) from error
+
+    def _open_segment(self) -> Path:
+        while True:
+            path = self._capture / segment_file(self._segment)
+            if not path.exists() or path.stat().st_size < SEGMENT_BYTES:
+                return path
+            self._segment += 1

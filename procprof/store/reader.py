@@ -13,7 +13,7 @@ from procprof.store.manifest import ROLES, Process, manifest_from_bytes
 from procprof.store.profile_files import profile_from_snapshot
 from procprof.store.source import RoleProfile, Source
 from procprof.store.telemetry_files import FOLDER, TOTALS, read_telemetry, reading
-from procprof.telemetry.disk_use import without_false_disk_use
+from procprof.telemetry.corrections import without_false_disk_use
 from procprof.telemetry.model import Telemetry
 
 MAX_MANIFEST_BYTES = 16 * 2**20
@@ -127,8 +127,7 @@ class StoredCapture(Source):
         return super().telemetry
 
     def _telemetry_so_far(self) -> Telemetry:
-        from procprof.store.gatherer import Gatherer
-        from procprof.store.task_log import logged_chunks
+        from procprof.store.gatherer import Gatherer, logged_chunks
 
         gatherer = Gatherer(self.manifest, {})
         for process in self.manifest.processes:

@@ -42,7 +42,7 @@ def telemetry_files(
     """The totals are asked for last, since reading the tasks may add to them."""
     task_pages = 0
     for task_pages, page in enumerate(tasks, 1):
-        yield tasks_file(task_pages - 1), tasks_to_bytes(page)
+        yield tasks_file(task_pages - 1), pack(vars(page) | {"start": _steps(page.start)})
     firsts = range(0, max(len(resources.processes), len(resources.hosts)), SERIES_PER_PAGE)
     for number, first in enumerate(firsts):
         part = slice(first, first + SERIES_PER_PAGE)
@@ -114,16 +114,13 @@ def reading(name: str) -> Iterator[None]:
 
 
 def totals_to_bytes(totals: Totals, task_pages: int, resource_pages: int) -> bytes:
-    return pack(
-        {
-            "cluster": totals.cluster and totals.cluster._asdict(),
-            "roles": {role: usage._asdict() for role, usage in totals.roles.items()},
-            "processes": {key: usage._asdict() for key, usage in totals.processes.items()},
-            "tasks": dict(totals.tasks),
-            "task_pages": task_pages,
-            "resource_pages": resource_pages,
-        }
-    )
+    document = {
+        "cluster": totals.cluster and totals.cluster._asdict(),
+        "roles": {role: usage._asdict() for role, usage in totals.roles.items()},
+        "processes": {key: usage._asdict() for key, usage in totals.processes.items()},
+        "tasks": dict(totals.tasks),
+    }
+    return pack(document | {"task_pages": task_pages, "resource_pages": resource_pages})
 
 
 def totals_from_bytes(data: bytes) -> tuple[Totals, int, int]:
@@ -147,10 +144,6 @@ def _usage(entry: Any) -> Usage:
     return Usage(finite(entry["seconds"]), finite(entry["cpu_seconds"]), mean, peak)
 
 
-def tasks_to_bytes(page: TaskPage) -> bytes:
-    return pack(vars(page) | {"start": _steps(page.start)})
-
-
 def tasks_from_bytes(data: bytes) -> TaskPage:
     document = unpack(data)
     lanes = [Lane(str(key), _integers([thread])[0]) for key, thread in document["lanes"]]
@@ -163,15 +156,10 @@ def tasks_from_bytes(data: bytes) -> TaskPage:
 
 
 def resources_to_bytes(resources: Resources) -> bytes:
-    return pack(
-        {
-            kind: [
-                {"process": s.process, "start": _steps(s.start), "length": s.length, **s.columns}
-                for s in series
-            ]
-            for kind, series in vars(resources).items()
-        }
-    )
+    def entry(s: Samples) -> dict[str, Any]:
+        return {"process": s.process, "start": _steps(s.start), "length": s.length, **s.columns}
+
+    return pack({kind: list(map(entry, series)) for kind, series in vars(resources).items()})
 
 
 def resources_from_bytes(data: bytes) -> Resources:

@@ -7,15 +7,14 @@ from typing import Any
 
 from procprof.agent.notices import decoded, notice, recognised
 from procprof.formats.packed_json import pack, unpack
-from procprof.formats.pstats_writer import pstats_bytes
+from procprof.formats.pstats import pstats_bytes
 from procprof.profile.merge import Merger, merge
 from procprof.profile.stored import profile_from_json, profile_to_json
 from procprof.store import layout
 from procprof.store.directory import write_whole
-from procprof.store.gatherer import Gatherer, write_gathered
+from procprof.store.gatherer import Gatherer, TaskLog, write_gathered
 from procprof.store.manifest import ROLES, Manifest, Process, manifest_from_bytes, manifest_to_bytes
-from procprof.store.task_log import TaskLog
-from procprof.telemetry.task_clock import offset_from_scheduler
+from procprof.telemetry.corrections import offset_from_scheduler
 from procprof.words import listed
 
 NOT_YET = notice("not-yet")

@@ -8,10 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from procprof.agent.measures import columns_of
 from procprof.formats.packed_json import pack, unpack
-from procprof.formats.pstats_writer import pstats_bytes
+from procprof.formats.pstats import pstats_bytes
 from procprof.profile.functions import Function
-from procprof.profile.measures import columns_of
 from procprof.profile.merge import merge
 from procprof.profile.model import Labels, Part, Profile
 from procprof.profile.pairs import COSTS, Pairs

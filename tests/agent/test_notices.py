@@ -5,7 +5,6 @@ import pytest
 
 from procprof.agent.notices import HARMLESS, SENTENCES, notice, recognised
 from procprof.bundle.redaction.text import public_notice
-from procprof.store.finder import NO_MANIFEST
 from procprof.store.manifest import Manifest, manifest_from_bytes, manifest_to_bytes
 
 HARMLESS_VALUES = {
@@ -36,7 +35,7 @@ def test_a_notice_is_stored_matched_and_redacted(code):
 
 
 def test_a_warning_made_while_reading_is_known():
-    assert recognised(NO_MANIFEST).code == "no-manifest"
+    assert recognised(str(notice("no-manifest"))).code == "no-manifest"
 
 
 @pytest.mark.parametrize(

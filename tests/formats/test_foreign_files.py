@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import procprof
-from procprof.formats.pstats_writer import pstats_bytes
+from procprof.formats.pstats import pstats_bytes
 from procprof.store import layout
 from tests.support.builders import figures, profile, write_capture
 

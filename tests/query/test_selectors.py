@@ -215,7 +215,9 @@ def test_under_any_recursion_nothing_exceeds_the_whole(paths, selector, max_node
     trimmed = trim(selected, Limits(max_nodes))
     assert len(trimmed.nodes) <= max_nodes
     assert all(edge.cost.total_ns <= most for edge in trimmed.edges)
-    assert sum(flame(selected, max_paths=max_nodes).self_ns) == approx(selected.whole_ns, abs=100)
+    assert flame(selected, max_paths=max_nodes).stacks.whole_ns == approx(
+        selected.whole_ns, abs=100
+    )
 
 
 @both_kinds

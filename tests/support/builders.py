@@ -3,10 +3,10 @@
 import cProfile
 from dataclasses import replace
 
+from procprof.agent.measures import columns_of
 from procprof.formats.packed_json import pack
-from procprof.formats.pstats_writer import pstats_bytes
+from procprof.formats.pstats import pstats_bytes
 from procprof.profile.functions import Function, split_builtin
-from procprof.profile.measures import columns_of
 from procprof.profile.merge import merge
 from procprof.profile.model import Labels, Part, Profile
 from procprof.profile.stacks import NO_PARENT, Stacks

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import dask.utils  # noqa: F401  The task stream finds it among the loaded modules.
 
 from procprof.agent.tables import ProfileTables
-from procprof.agent.telemetry.series import Series
+from procprof.agent.telemetry.resources import Series
 from procprof.agent.telemetry.task_stream import ERROR, OK, TaskStream
 from procprof.formats.packed_json import pack
 from procprof.store.directory import claim_directory

@@ -11,13 +11,12 @@ import procprof
 from procprof.agent.servers import task_listener
 from procprof.agent.telemetry import series, workers
 from procprof.agent.telemetry.task_stream import OK, TaskStream
-from procprof.answers.timeline.curves import Grid, curve
 from procprof.answers.timeline.panels import timeline
 from procprof.answers.timeline.task_chart import MOST_PREFIXES
 from procprof.record.cluster.peers import Peer
+from procprof.telemetry.corrections import Delays
 from procprof.telemetry.model import COMPUTE, Samples
-from procprof.telemetry.task_clock import Delays
-from procprof.telemetry.usage import once_per_host, samples_from_columns, usage_of
+from procprof.telemetry.usage import Grid, curve, once_per_host, samples_from_columns, usage_of
 from tests.support.synthetic_capture import write_capture
 
 readings = st.lists(

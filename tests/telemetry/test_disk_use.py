@@ -1,6 +1,6 @@
 import pytest
 
-from procprof.telemetry.disk_use import without_false_disk_use
+from procprof.telemetry.corrections import without_false_disk_use
 from procprof.telemetry.model import (
     COMPUTE,
     DISK_READ,

@@ -1,7 +1,5 @@
 """What the scheduler keeps for the capture's owner: who takes part, and the news."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections import deque

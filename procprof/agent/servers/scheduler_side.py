@@ -1,7 +1,5 @@
 """The scheduler's part in a capture: the roster, the lease, and cleaning up after the owner."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import pickle
@@ -24,7 +22,7 @@ PUSH_SECONDS = 10
 PUSH_FAN_OUT = 64
 
 
-def scheduler_sides(scheduler: Any) -> list[SchedulerSide]:
+def scheduler_sides(scheduler: Any) -> list["SchedulerSide"]:
     return [s for s in sides.values() if isinstance(s, SchedulerSide) and s.server is scheduler]
 
 

@@ -1,7 +1,5 @@
 """One server's part in one capture: it records, then holds its data, then is released."""
 
-from __future__ import annotations
-
 import asyncio
 import threading
 import time
@@ -15,7 +13,7 @@ from ..recorder import Recorder
 
 STALL_SECONDS = 2
 
-sides: dict[tuple[str, str], ServerSide] = {}
+sides: dict[tuple[str, str], "ServerSide"] = {}
 """By capture id and server id."""
 
 

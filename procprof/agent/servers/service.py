@@ -1,7 +1,5 @@
 """Answer one request on a scheduler, worker or nanny. Errors go back as text."""
 
-from __future__ import annotations
-
 import time
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Feed a task stream from a scheduler, and hold its chunks until the capture's owner asks."""
 
-from __future__ import annotations
-
 import threading
 from collections import deque
 from concurrent.futures import Future

@@ -1,7 +1,5 @@
 """A worker's or a nanny's part in a capture."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 import time

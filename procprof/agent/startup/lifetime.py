@@ -1,7 +1,5 @@
 """Profile this process from its birth to its exit, however it exits."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import json

@@ -1,7 +1,5 @@
 """The folder through which profiled processes hand their data to `procprof exec`."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 

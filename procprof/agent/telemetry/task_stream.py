@@ -1,7 +1,5 @@
 """Finished tasks, noted cheaply where they end, and packed into chunks on an unprofiled thread."""
 
-from __future__ import annotations
-
 import gzip
 import json
 import math

@@ -1,7 +1,5 @@
 """What only a worker knows: its fine performance metrics, and how it stamps its tasks."""
 
-from __future__ import annotations
-
 import math
 import time
 import weakref

@@ -6,24 +6,18 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pkgutil import iter_modules
 
-from procprof.answers.answer import Answer, view_data
+from procprof.answers.answer import Answer, Column, Table, view_data
 from procprof.answers.answer import calls_data as calls_data
 from procprof.answers.answer import calls_mark as calls_mark
 from procprof.answers.answer import function_data as function_data
 from procprof.answers.hotspots import kinds
 from procprof.answers.hotspots.finding import Evidence as Evidence
-from procprof.answers.hotspots.finding import (
-    Finding,
-    Question,
-    plumbing_of,
-    tasks_of,
-)
+from procprof.answers.hotspots.finding import Finding, Question, plumbing_of, tasks_of
 from procprof.answers.hotspots.finding import graph_command as graph_command
 from procprof.answers.hotspots.finding import main_caller as main_caller
 from procprof.answers.hotspots.finding import named as named
 from procprof.answers.hotspots.finding import wrappers as wrappers
 from procprof.answers.notes import Notes, notes_for
-from procprof.answers.table import Column, Table
 from procprof.profile.calls import Calls as Calls
 from procprof.profile.functions import BUILTIN_FILE as BUILTIN_FILE
 from procprof.profile.functions import Function as Function
@@ -62,13 +56,9 @@ class Hotspots(Answer):
 
 def hotspots(view: View, limit: int = 8, sources: Sequence[str] = ()) -> Hotspots:
     """A finding about a process takes none of the places that the limit gives."""
-    modules = [
-        import_module(f"{kinds.__name__}.{kind.name}") for kind in iter_modules(kinds.__path__)
-    ]
-    question = Question(view, limit, sources)
-    findings = [
-        f for kind in sorted(modules, key=lambda kind: kind.PLACE) for f in kind.find(question)
-    ]
+    names = (f"{kinds.__name__}.{kind.name}" for kind in iter_modules(kinds.__path__))
+    modules = sorted(map(import_module, names), key=lambda kind: kind.PLACE)
+    findings = [found for kind in modules for found in kind.find(Question(view, limit, sources))]
     del findings[limit + sum(f.process is not None for f in findings) if limit else len(findings) :]
     topics, by_topic = time_by_topic(view), ""
     if topics.keys() - {OTHER}:
@@ -79,15 +69,11 @@ def hotspots(view: View, limit: int = 8, sources: Sequence[str] = ()) -> Hotspot
     key = "A function's time includes the builtins and comprehensions that it runs itself."
     lead = (*filter(None, [by_topic]), key if findings else "Nothing stands out.")
     notes = replace(notes_for(view), lead=lead)
-    table: Table[Finding] = Table(
-        notes,
-        [
-            Column("", lambda f: f"{findings.index(f) + 1}."),
-            Column("", lambda f: f.headline, "words"),
-        ],
-        findings,
-        lambda finding: [*finding.details, *finding.cautions, finding.command],
-    )
+    columns: list[Column[Finding]] = [
+        Column("", lambda f: f"{findings.index(f) + 1}."),
+        Column("", lambda f: f.headline, "words"),
+    ]
+    table = Table(notes, columns, findings, lambda f: [*f.details, *f.cautions, f.command])
     data = view_data(view, notes) | {
         "tasks": tasks_of(view),
         "findings": [finding.data() for finding in findings],

@@ -45,19 +45,15 @@ class Evidence:
     def share(self) -> float:
         return self.ns / self.view.whole_ns if self.view.whole_ns else 0
 
-    @property
-    def tasks(self) -> int | None:
-        return tasks_of(self.view)
-
     def origin(self, of: str = "it") -> list[str]:
         if self.caller is None:
             return []
-        return [
-            f"{percent(self.caller_share, 1)} of {of} comes from {named(self.view, self.caller)}"
-        ]
+        share = percent(self.caller_share, 1)
+        return [f"{share} of {of} comes from {named(self.view, self.caller)}"]
 
     def data(self) -> dict[str, Any]:
-        view, calls, tasks, seconds = self.view, self.calls, self.tasks, self.ns / NANOSECONDS
+        view, calls = self.view, self.calls
+        tasks, seconds = tasks_of(view), self.ns / NANOSECONDS
         caller = None if self.caller is None else function_data(view.functions[self.caller])
         return {
             **function_data(view.functions[self.function]),
@@ -124,10 +120,8 @@ def wrappers(view: View) -> set[int]:
         function = view.functions[place]
         name = bare_name(function)
         is_nested = "<locals>" in function.name or function.module == "contextlib"
-        may_be_nested = is_nested or not view.profile.qualified
-        if (may_be_nested and WRAPPER.fullmatch(name)) or (
-            is_nested and NESTED_WRAPPER.fullmatch(name)
-        ):
+        is_wrapper = (is_nested or not view.profile.qualified) and WRAPPER.fullmatch(name)
+        if is_wrapper or (is_nested and NESTED_WRAPPER.fullmatch(name)):
             found.add(place)
     return found
 

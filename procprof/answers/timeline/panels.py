@@ -3,16 +3,15 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from procprof.answers.timeline.curves import Curve, Grid, curve
 from procprof.answers.timeline.task_chart import (
     MOST_INTERVALS,
     TaskChart,
     process_label,
     task_chart,
 )
-from procprof.store.manifest import ROLES, Manifest
-from procprof.telemetry.model import HOST_COLUMNS, MICROSECONDS, Resources, Samples, Telemetry
-from procprof.telemetry.usage import end_of
+from procprof.store.manifest import ROLES, Manifest, Process
+from procprof.telemetry.model import HOST_COLUMNS, MICROSECONDS, Samples, Telemetry
+from procprof.telemetry.usage import Curve, Grid, curve, end_of
 from procprof.words import natural_order
 
 TOTAL = "total"
@@ -66,20 +65,12 @@ def process_panels(
         chosen |= {"scheduler", "client"}
     hosts = {process.key: process.host for process in manifest.processes}
 
-    def alone(key: str) -> Resources:
-        return Resources(
-            [samples for samples in resources.processes if samples.process == key],
-            [samples for samples in resources.hosts if hosts.get(samples.process) == hosts[key]],
-        )
+    def alone(process: Process) -> Panels:
+        own = [samples for samples in resources.processes if samples.process == process.key]
+        host = [s for s in resources.hosts if hosts.get(s.process) == process.host]
+        return _panels({process.role: own}, own, host, grid)
 
-    return [
-        (
-            process_label(process),
-            _panels({process.role: own.processes}, own.processes, own.hosts, grid),
-        )
-        for process in measured
-        if process.key in chosen and (own := alone(process.key))
-    ]
+    return [(process_label(p), alone(p)) for p in measured if p.key in chosen]
 
 
 def _panels(

@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from procprof.answers.timeline.curves import Grid
 from procprof.store.manifest import Process
 from procprof.telemetry.model import ACTIONS, COMPUTE, OK, RETRIED, Lane, TaskPage
-from procprof.words import natural_order
+from procprof.telemetry.usage import Grid
+from procprof.words import duration, natural_order
 
 MOST_INTERVALS = 300_000
 MOST_LANES = 2048
 MOST_PREFIXES = 1000
 CELL_ROWS, CELL_BINS = 100, 600
+NO_TASKS = "No task ended in this window."
 OTHER_PREFIXES = "(other prefixes)"
 
 Pages = Callable[[], Iterable[TaskPage]]
@@ -58,6 +59,21 @@ class TaskChart:
     intervals: int
     cells: Grid | None
 
+    def legend(self, colours: int) -> list[str]:
+        """A name for each colour. The prefixes past the last colour share one more."""
+        names = [prefix.name for prefix in self.prefixes]
+        return [*names[:colours], "other prefixes"] if len(names) > colours + 1 else names
+
+    @property
+    def remarks(self) -> list[str]:
+        if self.cells is None:
+            return []
+        return [
+            f"The {self.intervals:,} intervals are aggregated into cells of "
+            f"{duration(self.cells.step * 1000)}, coloured by the prefix that ran longest and "
+            "paler where threads were idle. Transfers and disk use are not drawn. Totals are exact."
+        ]
+
 
 def task_chart(
     pages: Pages, processes: Sequence[Process], end: int, most_intervals: int = MOST_INTERVALS
@@ -76,9 +92,8 @@ def task_chart(
     for page in pages():
         row, prefix = [row_of[x] for x in page.lanes], [positions[p] for p in page.prefixes]
         bars += [Bar(row[x], t, n, prefix[p], a, o, 100) for t, n, x, p, a, o in page.rows()]
-    return TaskChart(
-        prefixes, [_group_row([x], names) for x in lanes], sorted(bars), intervals, None
-    )
+    rows = [_group_row([lane], names) for lane in lanes]
+    return TaskChart(prefixes, rows, sorted(bars), intervals, None)
 
 
 def _survey(pages: Pages) -> tuple[list[PrefixTotal], set[Lane], int]:

@@ -6,9 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
 from procprof.bundle.redaction.functions import FunctionCleaner
-from procprof.bundle.redaction.labels import plain_label
 from procprof.bundle.redaction.settings import harmless_settings
-from procprof.bundle.redaction.text import Aliases, name_remover, public_notice, users_in
+from procprof.bundle.redaction.text import (
+    Aliases,
+    name_remover,
+    plain_label,
+    public_notice,
+    users_in,
+)
 from procprof.profile.model import IMPORT, THREAD_KINDS, Labels, Part, Profile
 from procprof.store.manifest import ENGINES, ROLES, Manifest, Process
 from procprof.telemetry.model import Lane, Metric, Resources, Samples, TaskPage, Telemetry, Totals
@@ -133,12 +138,10 @@ class Redactor:
         return TaskPage(lanes, list(map(self.label, page.prefixes)), *columns)
 
     def _resources(self, resources: Resources) -> Resources:
-        return Resources(
-            *(
-                [Samples(self.key(s.process), s.start, s.length, s.columns) for s in series]
-                for series in (resources.processes, resources.hosts)
-            )
-        )
+        def aliased(series: Sequence[Samples]) -> list[Samples]:
+            return [Samples(self.key(s.process), s.start, s.length, s.columns) for s in series]
+
+        return Resources(aliased(resources.processes), aliased(resources.hosts))
 
     def _metric(self, metric: Metric) -> Metric:
         labels = (metric.context, metric.prefix, metric.activity, metric.unit)

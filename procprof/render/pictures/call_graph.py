@@ -39,7 +39,7 @@ def draw_call_graph(
     boxes = [_box(view, trimmed, f, bool(callers_of)) for f in trimmed.nodes]
     hot_edges = set(pairwise(trimmed.hot_path))
     arrows = [_arrow(view, e, (e.caller, e.callee) in hot_edges) for e in trimmed.edges]
-    return Drawing(notes, boxes, arrows, _legend(trimmed, limits))
+    return Drawing(notes, boxes, arrows, _legend(view, trimmed, limits))
 
 
 def heat(ns: float, whole_ns: float) -> float:
@@ -55,7 +55,7 @@ def box_name(view: View, function: int) -> tuple[str, str]:
 
 def _box(view: View, trimmed: Trimmed, function: int, upwards: bool) -> Box:
     most_self_ns = max(cost.self_ns for cost in trimmed.nodes.values())
-    cost, whole_ns = trimmed.nodes[function], trimmed.whole_ns
+    cost, whole_ns = trimmed.nodes[function], view.whole_ns
     mark = estimate_mark(view, function)
     figures = [
         f"{mark}{percent(cost.total_ns, whole_ns)} · {duration(cost.total_ns)}",
@@ -100,21 +100,19 @@ def _arrow(view: View, edge: Edge, hot: bool) -> Arrow:
     )
 
 
-def _legend(trimmed: Trimmed, limits: Limits) -> list[str]:
+def _legend(view: View, trimmed: Trimmed, limits: Limits) -> list[str]:
     if not trimmed.nodes:
         return ["Nothing ran in this selection."]
-    shown = f"Showing {len(trimmed.nodes):,} of {plural(trimmed.functions, 'function')}."
+    shown = f"Showing {len(trimmed.nodes):,} of {plural(len(view.graph.nodes), 'function')}."
     dropped = []
-    if len(trimmed.nodes) < trimmed.functions:
+    if len(trimmed.nodes) < len(view.graph.nodes):
         full = len(trimmed.nodes) == limits.max_nodes
-        dropped.append(
-            f"functions under {limits.node_threshold:g}%"
-            + (" and the least telling others" if full else "")
-        )
+        others = " and the least telling others" if full else ""
+        dropped.append(f"functions under {limits.node_threshold:g}%{others}")
     if trimmed.dropped_edges:
         dropped.append(plural(trimmed.dropped_edges, "light edge"))
-    if trimmed.plumbing_ns > trimmed.whole_ns / 1000:
-        share = percent(trimmed.plumbing_ns, trimmed.whole_ns)
+    if trimmed.plumbing_ns > view.whole_ns / 1000:
+        share = percent(trimmed.plumbing_ns, view.whole_ns)
         dropped.append(f"asyncio and tornado plumbing (self {share})")
     key = "Dark red: hottest path."
     if any(edge.bridged for edge in trimmed.edges):

@@ -1,10 +1,9 @@
 """What changed between runs, as a call graph: red for more, blue for less."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from procprof.answers.comparison import FIELDS, Comparison, change_in
-from procprof.answers.diff import calls_text, diff_notes, verdict
-from procprof.answers.diff_graph import diff_graph
+from procprof.answers.diff import calls_text, diff_graph, diff_notes, verdict
 from procprof.answers.graph import Edge, Limits
 from procprof.profile.graph import NOTHING, CallGraph
 from procprof.query.view import View
@@ -17,16 +16,16 @@ LINES = ((-1, "#1a5fb8"), (-0.15, "#98a8bd"), (0, "#9aa4af"), (0.15, "#b5a09e"),
 
 
 def draw_diff(comparison: Comparison, sort: str, limits: Limits) -> Drawing:
-    graph = diff_graph(comparison, sort, limits)
-    sides, both, trimmed, kept = graph.sides, graph.both, graph.trimmed, set(graph.trimmed.nodes)
+    sides, both, trimmed = diff_graph(comparison, sort, limits)
+    kept = set(trimmed.nodes)
     shade, size = ("calls", "calls") if sort == "calls" else ("total", "self")
     most = {figure: _largest(comparison, kept, figure) for figure in (shade, size)}
     boxes = [_box(comparison, both, function, shade, size, most) for function in trimmed.nodes]
     arrows = [_arrow(comparison, sides, edge, shade, most[shade]) for edge in trimmed.edges]
-    notes = diff_notes(comparison, marked=any(map(comparison.is_estimate, kept)))
+    notes = diff_notes(comparison, marked=not comparison.estimates.isdisjoint(kept))
     what = "calls" if sort == "calls" else "total time"
     legend = (
-        f"Showing {len(kept):,} of {plural(trimmed.functions, 'function')}: "
+        f"Showing {len(kept):,} of {plural(len(both.graph.nodes), 'function')}: "
         "the largest changes, and their main callers.",
         picture_key(
             f"Red: more {what}. Blue: less. Grey: little change, or noise.",
@@ -55,7 +54,7 @@ def _box(
     most: Mapping[str, float],
 ) -> Box:
     total, own, calls = (comparison.change(function, f) for f in ("total", "self", "calls"))
-    as_calls, mark = calls_text(comparison), "~" * comparison.is_estimate(function)
+    as_calls, mark = calls_text(comparison), "~" * (function in comparison.estimates)
     figures = [
         f"{mark}{signed(total.difference, duration)}",
         f"{duration(total.before)} to {duration(total.after)}",
@@ -83,11 +82,7 @@ def _box(
 
 
 def _arrow(
-    comparison: Comparison,
-    sides: Sequence[Sequence[CallGraph]],
-    edge: Edge,
-    shade: str,
-    most: float,
+    comparison: Comparison, sides: list[list[CallGraph]], edge: Edge, shade: str, most: float
 ) -> Arrow:
     def figure(graph: CallGraph) -> float:
         return graph.callers.get(edge.callee, {}).get(edge.caller, NOTHING)[FIELDS[shade]]

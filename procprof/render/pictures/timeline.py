@@ -10,15 +10,15 @@ from textwrap import wrap
 from PIL import Image, ImageDraw, ImageFont
 
 from procprof.answers.notes import Notes, mishaps, shared_processes
-from procprof.answers.timeline.curves import Curve
 from procprof.answers.timeline.panels import Timeline, timeline
+from procprof.answers.timeline.task_chart import NO_TASKS
 from procprof.query.selection import Selection
 from procprof.render import palette
 from procprof.render.pictures.drawing import blend
 from procprof.render.report.summary import subtitle
-from procprof.render.timeline_words import NO_TASKS, aggregation_remark, legend_names
 from procprof.store.source import Source
 from procprof.telemetry.model import ACTIONS, COMPUTE, MICROSECONDS
+from procprof.telemetry.usage import Curve
 from procprof.words import plural, printable, shortened, size
 
 WIDTH, TALLEST = 1800, 2600
@@ -40,16 +40,13 @@ def timeline_png(source: Source) -> bytes | None:
         tuple(mishaps(source)),
         remarks=tuple(shared_processes(manifest.processes)),
     )
-    return _drawn(timeline(manifest, source.telemetry), notes)
-
-
-def _drawn(timeline: Timeline, notes: Notes) -> bytes:
-    sheet = _Sheet(timeline)
+    drawn = timeline(manifest, source.telemetry)
+    sheet = _Sheet(drawn)
     sheet.heading(notes)
     sheet.tasks()
-    sheet.lines("CPU", timeline.panels["cpu"], _cores, 10)
-    sheet.lines("Memory", timeline.panels["memory"], size, 1024)
-    sheet.prose([*notes.remarks, *aggregation_remark(timeline.tasks)], MUTED)
+    sheet.lines("CPU", drawn.panels["cpu"], _cores, 10)
+    sheet.lines("Memory", drawn.panels["memory"], size, 1024)
+    sheet.prose([*notes.remarks, *drawn.tasks.remarks], MUTED)
     output = BytesIO()
     sheet.image.crop((0, 0, WIDTH, sheet.y + MARGIN)).save(output, "PNG")
     return output.getvalue()
@@ -123,7 +120,8 @@ class _Sheet:
 
     def tasks(self) -> None:
         chart = self._timeline.tasks
-        keys = [(name, palette.ranked_colour(n), 7) for n, name in enumerate(legend_names(chart))]
+        names = chart.legend(len(palette.SERIES))
+        keys = [(name, palette.ranked_colour(n), 7) for n, name in enumerate(names)]
         strips = sorted({bar.action for bar in chart.bars} - {COMPUTE})
         keys += [(ACTIONS[action], palette.ACTIONS[action], 2) for action in strips]
         keys += [("failed", palette.FAILURE, 2)] * any(bar.outcome for bar in chart.bars)

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 from procprof.render import palette
-from procprof.render.report.section import Section
+from procprof.render.report import Section
 from procprof.store.manifest import Manifest
 from procprof.telemetry.model import Metric, Telemetry
 from procprof.words import plural, printable
@@ -80,7 +81,7 @@ def _block(metrics: Sequence[Metric]) -> dict[str, Any]:
         "units": list(map(printable, units)),
         "prefixes": list(map(printable, prefixes)),
         "activities": list(map(printable, activities)),
-        "colours": [palette.endless_colour(n) for n in range(len(activities))],
+        "colours": list(islice(cycle(palette.SERIES), len(activities))),
         "charts": [chart._asdict() | {"context": contexts[chart.context]} for chart in charts],
         "cells": cells,
     }

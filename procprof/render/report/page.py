@@ -15,9 +15,9 @@ from procprof.formats.packed_json import pack
 from procprof.query.scope import all_views
 from procprof.query.selection import Selection
 from procprof.render.files import write_file
+from procprof.render.report import Section
 from procprof.render.report.metrics import metrics_section
 from procprof.render.report.profiles import profiles_section
-from procprof.render.report.section import Section
 from procprof.render.report.summary import summary
 from procprof.render.report.timeline import timeline_section
 from procprof.render.tables import grid_html

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from procprof.answers.answer import calls_data
-from procprof.answers.call_tree import direct_calls
+from procprof.answers.callers import direct_calls
 from procprof.answers.flame import Flame, flame
 from procprof.answers.notes import Notes, notes_for
 from procprof.answers.top import ranked
@@ -19,7 +19,7 @@ from procprof.query.view import View
 from procprof.render.pictures.call_graph import draw_call_graph
 from procprof.render.pictures.dot import dot_source
 from procprof.render.pictures.graphviz import svg_from_dot
-from procprof.render.report.section import Section
+from procprof.render.report import Section
 from procprof.words import printable
 
 FLAME_PATHS = 4000
@@ -48,7 +48,7 @@ def _block(view: View) -> dict[str, Any]:
     graph, tree = view.graph, flame(view, FLAME_PATHS)
     listed = ranked(view)
     # A flame graph also has frames that stand for no function of the table.
-    shown = list(dict.fromkeys([*listed, *tree.function]))
+    shown = list(dict.fromkeys([*listed, *tree.stacks.function]))
     row_of = {function: row for row, function in enumerate(shown)}
     costs = [graph.nodes[function] for function in listed]
     notes = notes_for(view, marked=bool(graph.estimates))
@@ -98,9 +98,8 @@ def _packages(view: View) -> dict[str, str]:
 
 def _call_graph(view: View, row_of: Mapping[int, int], notes: Notes) -> dict[str, Any]:
     drawing = draw_call_graph(view)
-    legend = " ".join(
-        [*(r for r in drawing.notes.remarks if r not in notes.remarks), *drawing.legend]
-    )
+    remarks = [remark for remark in drawing.notes.remarks if remark not in notes.remarks]
+    legend = " ".join([*remarks, *drawing.legend])
     try:
         svg = _slimmed(svg_from_dot(dot_source(replace(drawing, notes=Notes(), legend=()))))
     except ProcprofError as error:
@@ -120,21 +119,17 @@ def _slimmed(svg: str) -> str:
 
 def _flame(tree: Flame, row_of: Mapping[int, int]) -> dict[str, Any]:
     """Depth first and widest first, under one frame for the whole."""
-    total_ns = [*tree.self_ns, 0]
-    children: list[list[int]] = [[] for _ in total_ns]
-    for path in reversed(range(len(tree.parent))):
-        total_ns[tree.parent[path]] += total_ns[path]
-        children[tree.parent[path]].append(path)
+    stacks = tree.stacks
+    total_ns = [*stacks.total_ns, stacks.whole_ns]
     columns: dict[str, list[float]] = {"depth": [], "width": [], "row": []}
     pending = [(NO_PARENT, 0)]
     while pending:
         path, depth = pending.pop()
         columns["depth"].append(depth)
         columns["width"].append(_microseconds(total_ns[path]))
-        columns["row"].append(-1 if path == NO_PARENT else row_of[tree.function[path]])
-        pending += [
-            (child, depth + 1) for child in sorted(children[path], key=total_ns.__getitem__)
-        ]
+        columns["row"].append(-1 if path == NO_PARENT else row_of[stacks.function[path]])
+        children = sorted(stacks.children[path], key=lambda child: (total_ns[child], -child))
+        pending += [(child, depth + 1) for child in children]
     note = (
         "This profile has only caller and callee pairs, so these stacks are estimates. Self "
         "times are exact and no function is wider than its total, but recursion is flattened, "

@@ -1,8 +1,7 @@
 """The top of the report. Its figures and tables are those of `info` and `hotspots`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 from procprof.answers.hotspots import Hotspots, hotspots
 from procprof.answers.info import Info, source_info
@@ -22,22 +21,18 @@ TOTALS: dict[str, tuple[str, Callable[[float], str]]] = {
     "cpu_seconds": ("CPU time", lambda seconds: duration(seconds * NANOSECONDS)),
     "mean_memory_bytes": ("Mean memory", size),
     "peak_memory_bytes": ("Peak memory", size),
+    "processes": ("Processes", count),
 }
-
-
-class Total(NamedTuple):
-    field: str
-    label: str
-    value: float
-    text: str
 
 
 @dataclass(frozen=True)
 class Summary:
+    """A total is a field of `info`, its label, its value and its text."""
+
     title: str
     subtitle: str
     warnings: Sequence[str]
-    totals: Sequence[Total]
+    totals: Sequence[tuple[str, str, float, str]]
     hotspots: Sequence[Hotspots]
     info: Info
 
@@ -47,16 +42,19 @@ def summary(
 ) -> Summary:
     info = source_info(source, roles, source.manifest.processes)
     found = [hotspots(view, FINDINGS_PER_ROLE, [PLACEHOLDER]) for view in roles]
-    warnings = [
-        *info.roles.notes.warnings,
-        *damage,
-        *(w for own in found for w in own.notes.warnings),
+    warnings = [*info.roles.notes.warnings, *damage]
+    warnings += (warning for own in found for warning in own.notes.warnings)
+    data = {**info.data, "processes": len(info.data["processes"])}
+    totals = [
+        (field, label, data[field], shown(data[field]))
+        for field, (label, shown) in TOTALS.items()
+        if data[field] is not None
     ]
-    headings = title(source), subtitle(source, selection)
-    return Summary(*headings, list(dict.fromkeys(warnings)), _totals(info.data), found, info)
+    headings = _title(source), subtitle(source, selection)
+    return Summary(*headings, list(dict.fromkeys(warnings)), totals, found, info)
 
 
-def title(source: Source) -> str:
+def _title(source: Source) -> str:
     started = source.manifest.started
     if started is None or not source.is_capture:
         return source.name
@@ -73,13 +71,3 @@ def subtitle(source: Source, selection: Selection) -> str:
     if arguments := selection.arguments():
         facts.append(f"hotspots and profiles are of {command_line(arguments)}")
     return " · ".join(filter(None, facts))
-
-
-def _totals(info: Mapping[str, Any]) -> list[Total]:
-    processes = len(info["processes"])
-    known = [
-        Total(field, label, info[field], shown(info[field]))
-        for field, (label, shown) in TOTALS.items()
-        if info[field] is not None
-    ]
-    return [*known, Total("processes", "Processes", processes, count(processes))]

@@ -4,23 +4,22 @@ from collections import Counter
 from itertools import pairwise
 from typing import Any
 
+from procprof.answers.answer import Column, Table
 from procprof.answers.notes import Notes, shared_processes
-from procprof.answers.table import Column, Table
 from procprof.answers.timeline.panels import Panels, process_panels, timeline
-from procprof.answers.timeline.task_chart import PrefixTotal, TaskChart
+from procprof.answers.timeline.task_chart import NO_TASKS, PrefixTotal, TaskChart
 from procprof.render import palette
-from procprof.render.report.section import Section
-from procprof.render.timeline_words import NO_TASKS, aggregation_remark, legend_names
+from procprof.render.report import Section
 from procprof.store.manifest import Manifest
 from procprof.telemetry.model import ACTIONS, MICROSECONDS, OUTCOMES, Telemetry
 from procprof.words import count, duration, printable, seconds
 
-# Title, unit, and what follows the unit.
+# The suffix follows the unit.
 PANELS = {
-    "cpu": ("CPU", "cores", ""),
-    "memory": ("Memory", "bytes", ""),
-    "results": ("Task results", "bytes", ""),
-    "host": ("Host I/O", "bytes", "/s"),
+    "cpu": {"title": "CPU", "unit": "cores", "suffix": ""},
+    "memory": {"title": "Memory", "unit": "bytes", "suffix": ""},
+    "results": {"title": "Task results", "unit": "bytes", "suffix": ""},
+    "host": {"title": "Host I/O", "unit": "bytes", "suffix": "/s"},
 }
 LINE_NAMES = {
     "held": "in memory",
@@ -47,7 +46,7 @@ def timeline_section(manifest: Manifest, telemetry: Telemetry) -> Section:
         "noTasks": NO_TASKS,
     }
     remarks = [
-        *aggregation_remark(drawn.tasks),
+        *drawn.tasks.remarks,
         *shared_processes(manifest.processes),
         f"CPU and I/O are means, and memory is the peak, over steps of "
         f"{duration(drawn.grid.step * 1000)}. Host I/O is that of whole machines, loopback "
@@ -62,26 +61,21 @@ def timeline_section(manifest: Manifest, telemetry: Telemetry) -> Section:
 
 
 def _panels(panels: Panels) -> list[dict[str, Any]]:
+    def line(panel: str, name: str) -> dict[str, Any]:
+        values = [v and round(v, 3 if panel == "cpu" else None) for v in panels[panel][name]]
+        colour = palette.LINES.get(name)
+        return {"name": LINE_NAMES.get(name, name), "colour": colour, "values": values}
+
     return [
-        dict(zip(("name", "title", "unit", "suffix"), (name, *PANELS[name]), strict=True))
-        | {
-            "lines": [
-                {
-                    "name": LINE_NAMES.get(line, line),
-                    "colour": palette.LINES.get(line),
-                    "values": [v and round(v, 3 if name == "cpu" else None) for v in values],
-                }
-                for line, values in lines.items()
-            ]
-        }
-        for name, lines in panels.items()
+        {"name": panel, **PANELS[panel], "lines": [line(panel, name) for name in lines]}
+        for panel, lines in panels.items()
         if lines
     ]
 
 
 def _tasks(chart: TaskChart) -> dict[str, Any]:
     row, start, length, prefix, action, outcome, busy = zip(*chart.bars, strict=True)
-    names, in_row, used = legend_names(chart), Counter(row), set(action)
+    names, in_row, used = chart.legend(len(palette.SERIES)), Counter(row), set(action)
     return {
         "rows": [list(map(printable, row)) for row in chart.rows],
         "barsInRow": [in_row[n] for n in range(len(chart.rows))],

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 import procprof
-from procprof.answers.call_tree import branches, direct_calls
+from procprof.answers.callers import branches, direct_calls
 from procprof.query.scope import views
 from procprof.query.selection import Selection
 from procprof.render.viewers import pyinstrument_page

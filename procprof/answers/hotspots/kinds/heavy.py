@@ -12,10 +12,11 @@ from procprof.answers.hotspots.finding import (
     main_caller,
     named,
     plumbing_of,
+    tasks_of,
     wrappers,
 )
 from procprof.profile import kinds
-from procprof.profile.functions import short_name
+from procprof.profile.functions import short_name, where
 from procprof.profile.graph import Cost, add_graphs
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
@@ -81,7 +82,7 @@ def _finding(
     view, function, ns, calls = question.view, evidence.function, evidence.ns, evidence.calls
     mark = calls_mark(view, function)
     rates = [f"{mark}{plural(calls, 'call')} at {duration(ns / calls)}"] if calls else []
-    if tasks := evidence.tasks:
+    if tasks := tasks_of(view):
         often = f"{mark}{rate(calls / tasks)} calls and " if calls else ""
         rates.append(f"per task, {often}{duration(ns / tasks)}")
     details = [*filter(None, ["; ".join(rates)]), *evidence.origin()]
@@ -118,7 +119,7 @@ def _awaits_gil(view: View, caller: int, builtin: int, edge: Cost) -> bool:
         and GIL_LEAST_NS * edge.calls < edge.self_ns < GIL_MOST_NS * edge.calls
     ):
         return False
-    free = kinds.waits(functions) | {n for n, f in enumerate(functions) if kinds.gives_up_gil(f)}
+    free = kinds.waits(functions) | where(kinds.gives_up_gil, functions)
     held_ns = 0.0
     for part in view.profile.parts:
         if part.labels["thread"] not in ("loop", ""):

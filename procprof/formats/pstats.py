@@ -1,10 +1,12 @@
-"""Read the pstats files of cProfile, `profile`, pyinstrument and Python's sampler."""
+"""Read the pstats files of cProfile, `profile`, pyinstrument and Python's sampler, and write
+the marshalled table that pstats, snakeviz and gprof2dot read.
+"""
 
+import marshal
 import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from operator import add
 from typing import Any
@@ -12,7 +14,6 @@ from typing import Any
 from procprof.agent.cycles import cycle_of
 from procprof.agent.names import module_of
 from procprof.errors import DamagedFileError
-from procprof.formats.pstats_writer import PLACEHOLDER
 from procprof.formats.safe_marshal import load_marshalled
 from procprof.profile.functions import BUILTIN_FILE, Function, split_builtin
 from procprof.profile.measures import NANOSECONDS, Columns
@@ -30,29 +31,29 @@ _BUILTIN_FILES = (BUILTIN_FILE, "", "<built-in>")
 # yappi gives a builtin its module for a file. `profile` has entries of its own that look alike.
 _MODULE = re.compile(r"(?!profile$)[A-Za-z_][\w.]*(?<!\.py)(?<!\.py[cxw])")
 
+# pstats refuses a file with no function in it.
+PLACEHOLDER: Key = ("~", 0, "<no calls recorded>")
+# The last marshal version without back-references, whose bytes depend on the data alone.
+MARSHAL_VERSION = 2
+
 
 def looks_like_pstats(data: bytes) -> bool:
     return _START.match(data) is not None
 
 
-def profile_from_pstats(data: bytes, role: str = "process") -> Profile:
+def profile_from_pstats(data: bytes) -> Profile:
     table = load_marshalled(data)
     try:
         sampled = table.pop(_SAMPLED, None) is not None
         table.pop(PLACEHOLDER, None)
         if not table:
             raise DamagedFileError("it is empty: no function was recorded")
-        return _profile(table, sampled, role)
+        return _profile(table, sampled)
     except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as error:
         raise DamagedFileError("it is damaged: its entries are not those of a profile") from error
 
 
-def with_role(profile: Profile, role: str) -> Profile:
-    parts = [Part(part.labels.but(role=role), part.calls) for part in profile.parts]
-    return replace(profile, parts=parts)
-
-
-def _profile(table: dict[Key, Any], sampled: bool, role: str) -> Profile:
+def _profile(table: dict[Key, Any], sampled: bool) -> Profile:
     places = _Places(_first_lines(table) if sampled else {})
     totals: dict[int, Figures] = {}
     edges: dict[tuple[int, int], Figures] = {}
@@ -87,7 +88,7 @@ def _profile(table: dict[Key, Any], sampled: bool, role: str) -> Profile:
     return Profile(
         engine={"calls": "cprofile", "samples": "sample", "unknown": "pyinstrument"}[counts],
         functions=functions,
-        parts=[Part(Labels(role=role), pairs)],
+        parts=[Part(Labels(role="process"), pairs)],
         counts=counts,
         qualified=any(f.file != BUILTIN_FILE and _QUALIFIED.match(f.name) for f in functions),
     )
@@ -172,9 +173,58 @@ def _plus(known: Figures, more: Figures) -> Figures:
 
 def _costs(rows: Iterable[Figures]) -> Columns:
     columns: Sequence[Sequence[float]] = list(zip(*rows, strict=True)) or [()] * 4
+    units = (1, 1, NANOSECONDS, NANOSECONDS)
     return {
-        name: array(
-            "Q", [0 if figure < 0 else round(figure * unit) for figure in array("d", column)]
-        )
-        for name, column, unit in zip(COSTS, columns, (1, 1, NANOSECONDS, NANOSECONDS), strict=True)
+        name: array("Q", [0 if n < 0 else round(n * unit) for n in array("d", column)])
+        for name, column, unit in zip(COSTS, columns, units, strict=True)
     }
+
+
+def pstats_bytes(profile: Profile) -> bytes:
+    """All the parts of a profile as one table, in wall time."""
+    keys = _distinct_keys(profile.functions)
+    totals: dict[int, list[int]] = {}
+    edges: dict[tuple[int, int], list[int]] = {}
+    for part in profile.parts:
+        pairs = part.calls.pairs()
+        _add_rows(totals, pairs.function, pairs.costs)
+        _add_rows(edges, list(zip(pairs.caller, pairs.callee, strict=True)), pairs.edge_costs)
+
+    # Readers drop or divide by a count of zero, which a sampled caller would otherwise have.
+    least = 0 if profile.counts == "calls" else 1
+    callers: dict[int, dict[Key, tuple[int, int, float, float]]] = {}
+    for (caller, callee), (count, primitive, self_ns, total_ns) in edges.items():
+        totals.setdefault(caller, [0, 0, 0, 0])
+        callers.setdefault(callee, {})[keys[caller]] = (
+            max(count, least),
+            max(primitive, least),
+            self_ns / NANOSECONDS,
+            total_ns / NANOSECONDS,
+        )
+    table = {
+        keys[function]: (
+            max(primitive, least),
+            max(count, least),
+            self_ns / NANOSECONDS,
+            total_ns / NANOSECONDS,
+            callers.get(function, {}),
+        )
+        for function, (count, primitive, self_ns, total_ns) in totals.items()
+    }
+    return marshal.dumps(table or {PLACEHOLDER: (0, 0, 0.0, 0.0, {})}, MARSHAL_VERSION)
+
+
+def _add_rows(sums: dict[Any, list[int]], keys: Sequence[Any], costs: Columns) -> None:
+    for key, *row in zip(keys, *map(costs.__getitem__, COSTS), strict=True):
+        known = sums.setdefault(key, row)
+        if known is not row:
+            known[:] = map(int.__add__, known, row)
+
+
+def _distinct_keys(functions: Sequence[Function]) -> list[Key]:
+    """Generated functions share a file and a line, and may share a name too."""
+    keys: dict[Key, None] = {}
+    for position, (module, name, file, line) in enumerate(functions):
+        key = (file, line, name)
+        keys[(file, line, f"{name} [{module} {position}]") if key in keys else key] = None
+    return list(keys)

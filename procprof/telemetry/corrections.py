@@ -1,4 +1,4 @@
-"""Put a worker's task times on the capture's clock.
+"""Correct what Dask reports about tasks: their times, and their use of the disk.
 
 Dask stamps computations and transfers with the worker's clock plus its latest guess at the
 scheduler's, and disk intervals with the worker's clock alone. The guess is taken out, so that
@@ -6,11 +6,22 @@ tasks get the same offset as their worker's CPU and memory.
 """
 
 from bisect import bisect_right
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from procprof.telemetry.model import MICROSECONDS
+from procprof.errors import DamagedFileError
+from procprof.telemetry.model import (
+    ACTIONS,
+    DISK_READ,
+    DISK_WRITE,
+    MICROSECONDS,
+    Resources,
+    TaskPage,
+    Telemetry,
+)
 
+DISK = (DISK_READ, DISK_WRITE)
 SLACK = 50_000
 ROUNDING = 5
 NEARBY = 8
@@ -59,3 +70,35 @@ class Delays:
     def of_transfer(self, stop: int, of_computation: int) -> int:
         possible = self.possible(stop) or [self.usual]
         return min(possible, key=lambda delay: abs(delay - of_computation))
+
+
+def without_false_disk_use(telemetry: Telemetry) -> Telemetry:
+    """Dask calls it a disk write or read whenever storing a result or fetching the inputs takes
+    over 5 ms, as a slow `sizeof` or a wait for the GIL does with everything in memory.
+    """
+    return replace(telemetry, tasks=lambda: _real_intervals(telemetry))
+
+
+def _real_intervals(telemetry: Telemetry) -> Iterator[TaskPage]:
+    """A worker's own metrics say which prefixes used the disk. Failing those, spilled bytes do."""
+    try:
+        resources, metrics = telemetry.resources(), telemetry.metrics()
+    except DamagedFileError:
+        resources, metrics = Resources(), ()
+    on_disk = [m for m in metrics if m.activity in (ACTIONS[DISK_READ], ACTIONS[DISK_WRITE])]
+    metered = {(m.process, m.prefix, m.activity) for m in on_disk}
+    gauged = [samples for samples in resources.processes if "spilled" in samples.columns]
+    spilled = {samples.process for samples in gauged if any(samples.columns["spilled"])}
+    known = ({samples.process for samples in gauged} - spilled) | {m.process for m in on_disk}
+
+    def is_real(page: TaskPage, row: int) -> bool:
+        process, prefix = page.lanes[page.lane[row]].process, page.prefixes[page.prefix[row]]
+        return process not in known or (process, prefix, ACTIONS[page.action[row]]) in metered
+
+    for page in telemetry.tasks():
+        false = {n for n, kind in enumerate(page.action) if kind in DISK and not is_real(page, n)}
+        if false:
+            rows = [row for n, row in enumerate(page.rows()) if n not in false]
+            columns = [[row[column] for row in rows] for column in range(6)]
+            page = TaskPage(page.lanes, page.prefixes, *columns)
+        yield page

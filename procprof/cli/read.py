@@ -1,0 +1,134 @@
+"""The reading commands that need nothing but a `Capture` and one of its methods."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from procprof.answers.callers import MOST_DEPTH
+from procprof.answers.top import GROUPINGS, SORTS
+from procprof.cli.output import print_paths, say, show, warn
+from procprof.cli.read_options import (
+    limit_option,
+    opened,
+    output_option,
+    picture_options,
+    reading_command,
+)
+from procprof.cli.values import Choice
+from procprof.errors import ProcprofError
+
+REPORT_NAME = "report.html"
+
+
+@reading_command("report", "report before -o before.html", "report scheduler.pstat worker-*.pstat")
+@output_option(f"By default, {REPORT_NAME} in the capture, or else here.")
+def report_command(
+    sources: tuple[str, ...], output: Path | None, strict: bool, **options: Any
+) -> None:
+    """Write one offline HTML report.
+
+    It has a summary, a timeline of tasks, CPU and memory, the profiles of each role and topic,
+    and Dask's fine performance metrics. The selectors narrow the hotspots and the profiles.
+    """
+    if output and output.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter(f"{output.name} does not end in .html", param_hint="-o")
+    capture = opened(sources, strict)
+    if output is None:
+        output = (capture.source.directory or Path()) / REPORT_NAME
+        if output.is_symlink():
+            raise ProcprofError(f"{output} is a link to another file. Choose a file with -o.")
+    report = capture.report(**options)
+    print_paths([report.save(output)])
+    warn(report.warnings)
+
+
+@reading_command(
+    "top",
+    "top --role scheduler --focus transitions --sort total",
+    "top --role worker --by prefix",
+    "top prof_*.pstat --idle --limit 0 --json",
+    json=True,
+)
+@click.option("--sort", type=Choice(SORTS), default="self", show_default=True, help="Rank by.")
+@limit_option(20, "rows")
+@click.option("--by", type=Choice(GROUPINGS), help="Add up the time by group.")
+def top_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
+    """List the functions that take the most time."""
+    show(opened(sources, strict).top(**options), as_json)
+
+
+@reading_command(
+    "callers WorkerState.__hash__",
+    "callers hash before --role scheduler --depth 4",
+    "callers TCP.write --callees",
+    json=True,
+)
+@click.argument("pattern")
+@click.option("--callees", is_flag=True, help="Show what it calls instead.")
+@click.option(
+    "--depth",
+    type=click.IntRange(1, MOST_DEPTH),
+    metavar="N",
+    default=3,
+    show_default=True,
+    help="How many levels to follow.",
+)
+@limit_option(10, "direct callers")
+def callers_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
+    """Show who calls a function, how often and at what cost."""
+    show(opened(sources, strict).callers(**options), as_json)
+
+
+@reading_command("hotspots", "hotspots before --role scheduler --focus transitions", json=True)
+@limit_option(8, "functions")
+def hotspots_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
+    """Rank findings, with their evidence.
+
+    It finds heavy self time, cheap functions that are called very often, and a worker that
+    differs from the rest, and splits each role's busy time by topic.
+    """
+    show(opened(sources, strict).hotspots(**options), as_json)
+
+
+@reading_command("info", "info before --json", "info nightly --strict", json=True)
+def info_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
+    """Show processes, versions, totals and warnings."""
+    capture = opened(sources, strict=False)
+    show(capture.info(**options), as_json)
+    if strict:
+        capture.require_complete()
+
+
+@reading_command(
+    "graph",
+    "graph --focus transitions",
+    "graph --role worker --process representative -o worker.png",
+    "graph scheduler.pstat --callers-of decide_worker -o callers.svg",
+)
+@output_option("One picture: .svg, .png, .dot or .mmd.")
+@click.option("--callers-of", metavar="PATTERN", help="Draw the paths that lead to it.")
+@picture_options
+def graph_command(
+    sources: tuple[str, ...], output: Path | None, strict: bool, **options: Any
+) -> None:
+    """Draw a call graph.
+
+    Without -o, each role that has a match is drawn as SVG and PNG, into the capture's graphs/
+    folder, or for other sources into the current directory.
+    """
+    from procprof.render.pictures.picture import picture_suffix
+
+    if output:
+        picture_suffix(output)
+    capture = opened(sources, strict)
+    if output:
+        picture = capture.graph(**options)
+        print_paths([picture.save(output)])
+        if not options["role"] and len(capture.source.roles) > 1:
+            say(f"Drew {picture.title}. Choose another role with --role.")
+        warn(picture.warnings)
+    else:
+        paths, warnings = capture.draw_roles(**options)
+        print_paths(paths)
+        warn(warnings)
