@@ -1,6 +1,5 @@
 """The commands for a capture that another procprof started on a cluster."""
 
-import asyncio
 import json
 import os
 from datetime import datetime
@@ -30,6 +29,8 @@ from procprof.words import printable
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def status_command(timeout: float | None, as_json: bool, **given: Any) -> None:
     """Show the captures that a cluster is running or holding."""
+    import asyncio
+
     from procprof.record.held import list_captures
 
     captures = [_facts(c) for c in asyncio.run(list_captures(pop_target(given), timeout))]
@@ -78,6 +79,8 @@ def _describe(capture: dict[str, Any]) -> str:
 @timeout_option
 def stop_command(timeout: float | None, **given: Any) -> None:
     """End the capture that is running on a cluster. Its owner collects it, if it is alive."""
+    import asyncio
+
     from procprof.record.held import stop_capture
 
     capture = asyncio.run(stop_capture(pop_target(given), Options(timeout=timeout)))

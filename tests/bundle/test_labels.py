@@ -18,7 +18,7 @@ PRIVATE = r"""clients/payroll.csv /payroll.csv ./payroll ../clients/x clients\pa
 
 
 def label(text):
-    return Redactor(Manifest("", "complete", ""), [], set).label(text)
+    return Redactor(Manifest("", "complete", ""), []).label(text)
 
 
 @pytest.mark.parametrize("text", [*ORDINARY.split(), "(other prefixes)"])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import procprof
 from procprof.agent.servers import task_listener
-from procprof.agent.telemetry import series, workers
+from procprof.agent.telemetry import resources, workers
 from procprof.agent.telemetry.task_stream import OK, TaskStream
 from procprof.answers.timeline.panels import timeline
 from procprof.answers.timeline.task_chart import MOST_PREFIXES
@@ -27,8 +27,8 @@ readings = st.lists(
 @given(readings)
 def test_thinning_bounds_the_rows_and_keeps_totals_and_peaks(readings):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(series, "MAX_ROWS", 8)
-        thinned = series.Series(["cpu"], ["memory"])
+        patch.setattr(resources, "MAX_ROWS", 8)
+        thinned = resources.Series(["cpu"], ["memory"])
         used = list(accumulate(cpu for cpu, _ in readings))
         for time, (cpu, (_, memory)) in enumerate(zip(used, readings, strict=True)):
             thinned.add(time, cpu, memory)
