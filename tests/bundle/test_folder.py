@@ -170,7 +170,7 @@ def test_damage_costs_only_what_is_damaged(recorded, tmp_path):
 def test_a_capture_that_lost_everything_still_says_so(tmp_path):
     path = write_capture(tmp_path / "c", {"worker-0": None})
     bundle = procprof.load(path).bundle(tmp_path / "out")
-    assert "worker-0 is lost (killed)" in bundle.issue.read_text()
+    assert "worker-0 is lost (…)" in bundle.issue.read_text()
     assert procprof.load(bundle.archive).info().to_dict()["state"] == "partial"
 
 
