@@ -8,7 +8,7 @@ from setuptools import Extension, setup
 setup(
     ext_modules=[
         Extension(
-            "procprof._trace",
+            "procprof._native",
             sources=sorted(glob("procprof/agent/csrc/*.c")),
             depends=sorted(glob("procprof/agent/csrc/*.h")),
             extra_compile_args=["/std:c11"] if os.name == "nt" else ["-fvisibility=hidden"],

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from types import CodeType, FunctionType
 
@@ -52,8 +52,11 @@ class Names:
         self._module_of_file: dict[str, str] = {}
         self._names_in_file: dict[str, dict[tuple[str, int], str]] = {}
 
-    def learn(self, codes: Iterable[CodeType]) -> None:
-        """Name many at once, which is much cheaper than one by one."""
+    def learn(self, codes: Iterable[CodeType], originals: Mapping[int, int] | None = None) -> None:
+        """Name many at once, which is much cheaper than one by one.
+
+        `originals` takes the `id` of a code that is a copy to that of the one that ran.
+        """
         new = {id(code): code for code in codes if not self._knows(code)}
         if not new:
             return
@@ -65,16 +68,17 @@ class Names:
                 {f: imported.get(f) or module_of(f, checkouts=False) for f in files}
             )
 
-        unsure = set()
+        unsure = {}
         for key, code in new.items():
             name = getattr(code, "co_qualname", None) or self._name_from_file(code)
             if name is None or _is_generated(code):
-                unsure.add(key)
+                unsure[(originals or {}).get(key, key)] = code
             self._remember(code, self._module_of_file[code.co_filename], name or code.co_name)
         if unsure:
             for owner, method in _all_methods():
-                if id(method.__code__) in unsure:
-                    self._remember_method(owner, method)
+                found = unsure.get(id(method.__code__))
+                if found is not None and found.co_name == method.__code__.co_name:
+                    self._remember_method(found, owner, method)
 
     def of(self, code: CodeType) -> Function:
         if not self._knows(code):
@@ -89,8 +93,7 @@ class Names:
         function = (module, name, code.co_filename, code.co_firstlineno)
         self._known[id(code)] = (weakref.ref(code), function)
 
-    def _remember_method(self, owner: type, method: FunctionType) -> None:
-        code = method.__code__
+    def _remember_method(self, code: CodeType, owner: type, method: FunctionType) -> None:
         module, name = self._module_of_file[code.co_filename], method.__qualname__
         if _is_generated(code):
             module, name = str(owner.__module__), f"{owner.__qualname__}.{method.__name__}"

@@ -29,6 +29,10 @@ SENTENCES = {
     "missing, and others like it may have been missed; --engine sample sees them all",
     "biased-samples": "Samples here have no CPU time, and blame calls that release the GIL for too "
     "much: unbiased sampling needs 64-bit Linux with glibc, and a Python with a GIL",
+    "plain-samples": "Without procprof's native sampler, calls that release the GIL are blamed for "
+    "too much, and the states of threads are unknown",
+    "samples-lost": "A process had too many threads, or held the GIL for too long, for all its "
+    "samples to be kept",
     "sampler-failed": "Sampling ended early: {error}",
     "out-of-memory": "A process ran out of memory, so some of its calls are missing",
     "deep-recursion": "Recursion more than {count} calls deep is folded into the same calls higher "

@@ -1,9 +1,10 @@
-/* procprof._trace: start, stop, and hand the trees to Python. _trace.pyi describes each function.
+/* procprof._native: start, stop, and hand the trees to Python. _native.pyi describes each function.
  */
+#include "sampler.h"
 #include "tracer.h"
 
 /* The engine may come from another release, sent as source. Both must have the same number. */
-#define INTERFACE 2
+#define INTERFACE 3
 
 Tracer tracer;
 
@@ -201,15 +202,16 @@ static PyMethodDef methods[] = {
 
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
-    .m_name = "procprof._trace",
+    .m_name = "procprof._native",
     .m_size = -1,
     .m_methods = methods,
 };
 
-PyMODINIT_FUNC PyInit__trace(void)
+PyMODINIT_FUNC PyInit__native(void)
 {
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddIntConstant(module, "INTERFACE", INTERFACE) || add_hooks(module)))
+    if (module && (PyModule_AddIntConstant(module, "INTERFACE", INTERFACE) || add_hooks(module) ||
+                   add_sampler(module)))
         Py_CLEAR(module);
     return module;
 }

@@ -56,7 +56,7 @@ typedef struct {
 
 static PyTypeObject callback_type = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "procprof._trace.Callback",
+    .tp_name = "procprof._native.Callback",
     .tp_basicsize = sizeof(Callback),
     .tp_vectorcall_offset = offsetof(Callback, function),
     .tp_call = PyVectorcall_Call,

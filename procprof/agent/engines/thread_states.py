@@ -30,7 +30,7 @@ def _c_function(name: str, result: Any, *arguments: Any) -> Any:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
 
 
-this_state = _c_function("PyThreadState_Get", POINTER)
+_this_state = _c_function("PyThreadState_Get", POINTER)
 _this_interpreter = _c_function("PyInterpreterState_Get", POINTER)
 _first_state = _c_function("PyInterpreterState_ThreadHead", POINTER, POINTER)
 _next_state = _c_function("PyThreadState_Next", POINTER, POINTER)
@@ -41,20 +41,14 @@ _HOOK = ctypes.PYFUNCTYPE(
 
 
 def _own_slots() -> Any:
-    return (ctypes.c_size_t * SLOTS_TO_SEARCH).from_address(this_state())
+    return (ctypes.c_size_t * SLOTS_TO_SEARCH).from_address(_this_state())
 
 
-def ident_offset() -> int:
+def _ident_offset() -> int:
     """Where a thread's state holds its ident. Raises ValueError if it is not found."""
-    slots = (ctypes.c_size_t * SLOTS_TO_IDENT).from_address(this_state())
+    slots = (ctypes.c_size_t * SLOTS_TO_IDENT).from_address(_this_state())
     ident = threading.get_ident()
     return indexOf(slots, ident) * POINTER_BYTES
-
-
-def read_slot(state: int, offset: int) -> int | None:
-    """None if the thread has ended."""
-    slots = _slots(filter(state.__eq__, _live_states()), offset)
-    return without_collections(lambda: next(slots, None))
 
 
 class ThreadStates:
@@ -71,7 +65,7 @@ class ThreadStates:
             raise Refusal(notice("no-thread-states"))
         self._object_offset = object_slot * POINTER_BYTES
         self._call_python_hook = hooked[self._function_slot]
-        self._ident_offset = ident_offset()
+        self._ident_offset = _ident_offset()
 
     def replay(self, frame: FrameType, event: str, argument: object) -> None:
         """Give this thread's new C hook the call during which it was set."""

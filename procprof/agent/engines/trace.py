@@ -18,8 +18,8 @@ from .path_tree import FOLDED, FOLDED_WARNING, MAX_PATHS, ROOT, Paths, PathTree
 from .profile_hook import DISPLACED, FOUND_LATE, TAKEN
 from .thread_states import ThreadStates
 
-EXTENSION = "procprof._trace"
-INTERFACE = 2
+EXTENSION = "procprof._native"
+INTERFACE = 3
 RECURSION_DEPTH = 128
 # Before it, an optimised `a[i]` calls `__getitem__` without going through the frame hook.
 FIRST_WITH_FRAME_HOOK = (3, 11, 7)

@@ -41,7 +41,7 @@ async def job():
 @pytest.mark.parametrize("engine", ["cprofile", "trace"])
 def test_totals_stay_right_after_a_swallowed_cancellation(out, engine):
     if engine == "trace":
-        pytest.importorskip("procprof._trace")
+        pytest.importorskip("procprof._native")
     began = time.perf_counter()
     with procprof.capture(output=out, engine=engine, builtins=True) as capture:
         asyncio.run(job())

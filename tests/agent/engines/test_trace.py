@@ -294,10 +294,10 @@ def test_calls_past_the_limit_on_nodes_are_still_counted(monkeypatch):
 
 @pytest.mark.parametrize("counter", [True, False])
 def test_times_are_right_on_either_clock(counter, monkeypatch):
-    from procprof import _trace
+    from procprof import _native
 
-    start = _trace.start
-    monkeypatch.setattr(_trace, "start", lambda **options: start(**options, counter=counter))
+    start = _native.start
+    monkeypatch.setattr(_native, "start", lambda **options: start(**options, counter=counter))
 
     def nap():
         started = time.perf_counter_ns()

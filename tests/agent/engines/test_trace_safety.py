@@ -103,7 +103,7 @@ def test_a_recursion_error_is_the_jobs_own_and_leaves_the_paths_right(builtins):
 
 def test_a_thousand_starts_and_stops_leak_nothing(builtins):
     source = """
-        from procprof import _trace
+        from procprof import _native
         from procprof.agent.engines import trace
         trace.CALLS_PER_TIMING = 1
         def leaf(): len("")

@@ -1,0 +1,490 @@
+/* The sampling thread, and the Python object that owns it. _native.pyi describes its methods.
+ *
+ * Time is cut into slots, with one sample at a random moment in each, so that no rhythm of the
+ * job's can line up with the samples. A late sample stands for the slots that it missed.
+ */
+#include "sampler.h"
+
+#if HAS_SAMPLER
+#include <frameobject.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define MAX_THREADS 2048
+#define STAY_BYTES (16 << 20)
+#define DESCRIPTION_BYTES (4 << 20)
+#define LONGEST_SLOT_NS 1000000000
+#define MOST_OWED_SLOTS 16
+#define TID_SEARCH_BYTES 1024
+
+/* Samples in a row that found a thread the same. Its places follow it. */
+typedef struct {
+    int64_t tid, ident, label, state, holder, start_ns, wall_ns, count, cpu_ns, depth;
+} Stay;
+
+typedef struct {
+    const PyThreadState *address;
+    uint64_t id, task;
+    pid_t tid;
+    /* What the clocks last said, and the part of it that no sample has been given yet. */
+    int64_t cpu_ns, core_wait_ns, owed_cpu_ns, owed_core_wait_ns;
+    int64_t sampled_until_ns;
+    State state;
+    bool is_read, has_ended;
+    Stay stay;
+    uint64_t places[MAX_DEPTH];
+    Stack stack;
+} Watch;
+
+/* Task threads write these while they hold the GIL. `task` is a serial number above the label. */
+typedef struct {
+    _Atomic uint64_t ident, task;
+} Label;
+
+typedef struct {
+    pid_t pid;
+    size_t tid_offset;
+    Span runtime;
+    PyInterpreterState *interpreter;
+    Label labels[MAX_THREADS];
+    _Atomic size_t labels_used;
+    uint64_t tasks;
+    pthread_t thread;
+    pthread_cond_t wake;
+    /* Guards all that follows. Only the sampling thread and `take` wait for it. */
+    pthread_mutex_t mutex;
+    bool is_stopping;
+    int64_t shortest_slot_ns, costs_per_slot;
+    int64_t started_ns, sampled_until_ns, taken, missed, own_cpu_ns, lost_ns, lost_threads;
+    uint64_t newest_id;
+    Watch *watches[MAX_THREADS];
+    size_t watched;
+    Buffer stays;
+    Codes codes;
+    Reader *reader;
+} Work;
+
+typedef struct {
+    PyObject_HEAD
+    Work *work;
+    bool is_running;
+} Sampler;
+
+static int64_t clock_ns(clockid_t clock)
+{
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static pid_t tid_of(const Work *work, const PyThreadState *state)
+{
+#if PY_VERSION_HEX >= 0x030B0000
+    (void)work;
+    return (pid_t)state->native_thread_id;
+#else
+    pid_t tid;
+    const void *field = (const void *)(state->thread_id + work->tid_offset);
+    return copy_from(work->pid, &tid, field, sizeof(tid)) ? tid : 0;
+#endif
+}
+
+static bool holds_gil(const Watch *watch, const PyThreadState *state)
+{
+    (void)watch, (void)state;
+#if PY_VERSION_HEX >= 0x030C0000
+    return state->_status.active;
+#else
+    return _PyThreadState_UncheckedGet() == watch->address;
+#endif
+}
+
+static uint64_t task_of(Work *work, uint64_t ident)
+{
+    for (size_t at = 0, used = work->labels_used; at < used; at++)
+        if (work->labels[at].ident == ident)
+            return work->labels[at].task;
+    return 0;
+}
+
+static void end_stay(Work *work, Watch *watch)
+{
+    Stay *stay = &watch->stay;
+    size_t size = (size_t)stay->depth * sizeof(uint64_t);
+    if (sizeof(Stay) + size > work->stays.size - work->stays.used)
+        work->lost_ns += stay->wall_ns;
+    else if (stay->count && stay->depth)
+        (void)(append(&work->stays, stay, sizeof(Stay)) && append(&work->stays, watch->places, size));
+    stay->count = stay->wall_ns = stay->cpu_ns = 0;
+}
+
+/* New states go to the head of the list, and have rising ids. */
+static void find_new_threads(Work *work, bool is_first)
+{
+    PyThreadState state;
+    const PyThreadState *address = PyInterpreterState_ThreadHead(work->interpreter);
+    uint64_t known_id = work->newest_id, above = UINT64_MAX, newest_id = known_id;
+    for (; address; address = state.next, above = state.id) {
+        if (!copy_from(work->pid, &state, address, sizeof(state)) ||
+            state.interp != work->interpreter || state.id >= above)
+            return;
+        if (state.id <= known_id)
+            break;
+        newest_id = Py_MAX(newest_id, state.id);
+        size_t at = 0;
+        while (at < work->watched && work->watches[at]->id != state.id)
+            at++;
+        if (at < work->watched)
+            continue;
+        Watch *watch = at < MAX_THREADS ? calloc(1, sizeof(Watch)) : NULL;
+        if (!watch) {
+            work->lost_threads++;
+            continue;
+        }
+        watch->address = address;
+        watch->id = state.id;
+        watch->cpu_ns = is_first ? cpu_time_ns(tid_of(work, &state)) : 0;
+        watch->core_wait_ns = -1;
+        watch->sampled_until_ns = work->sampled_until_ns;
+        work->watches[work->watched++] = watch;
+    }
+    work->newest_id = newest_id;
+}
+
+/* A ready thread that is off its core may have given it up only to this one. So it counts as
+ * waiting for a core just as often as the kernel's own total allows. */
+static bool awaits_core(Watch *watch, int64_t wall_ns)
+{
+    int64_t cpu_ns = cpu_time_ns(watch->tid);
+    if (cpu_time_ns(watch->tid) > cpu_ns)
+        return false;
+    int64_t waited_ns = core_wait_ns(watch->tid);
+    if (watch->core_wait_ns >= 0 && waited_ns > watch->core_wait_ns)
+        watch->owed_core_wait_ns += waited_ns - watch->core_wait_ns;
+    watch->core_wait_ns = waited_ns;
+    watch->owed_core_wait_ns = Py_MIN(watch->owed_core_wait_ns, MOST_OWED_SLOTS * wall_ns);
+    if (watch->owed_core_wait_ns < wall_ns / 2)
+        return false;
+    watch->owed_core_wait_ns -= wall_ns;
+    return true;
+}
+
+/* Brings its stack and state up to date, and says whether it holds the GIL. */
+static bool look_at(Work *work, Watch *watch, int64_t wall_ns)
+{
+    int64_t cpu_ns = watch->tid ? cpu_time_ns(watch->tid) : -1;
+    if (watch->is_read && cpu_ns == watch->cpu_ns && (watch->state == GIL_WAIT || watch->state >= LOCK))
+        return false;
+    PyThreadState state;
+    watch->has_ended = !copy_from(work->pid, &state, watch->address, sizeof(state)) ||
+                       state.id != watch->id || state.interp != work->interpreter ||
+                       (watch->tid && cpu_ns < 0);
+    if (watch->has_ended)
+        return false;
+    uint64_t task = task_of(work, state.thread_id);
+    watch->is_read = read_stack(work->reader, watch->address, &state, &watch->stack, task == watch->task);
+    bool is_holder = holds_gil(watch, &state);
+    /* Until it has a frame, a state may have the ids of the thread that made it. */
+    if (!watch->is_read || !(watch->tid || watch->stack.depth))
+        return is_holder;
+    if (!watch->tid) {
+        watch->tid = tid_of(work, &state);
+        watch->stay.ident = (int64_t)state.thread_id;
+        cpu_ns = cpu_time_ns(watch->tid);
+    }
+    int64_t used_ns = Py_MAX(Py_MIN(cpu_ns - watch->cpu_ns, 2 * wall_ns), 0);
+    watch->owed_cpu_ns += used_ns;
+    watch->cpu_ns = cpu_ns;
+    watch->task = task;
+    watch->state = is_holder ? PYTHON : state_without_gil(watch->tid, work->runtime);
+    if ((watch->state == PYTHON || watch->state == NATIVE) && awaits_core(watch, wall_ns))
+        watch->state = CORE_WAIT;
+    return is_holder;
+}
+
+static void note(Work *work, Watch *watch, pid_t holder, int64_t until_ns)
+{
+    Stay *stay = &watch->stay;
+    int64_t label = (uint32_t)watch->task, wall_ns = until_ns - watch->sampled_until_ns;
+    size_t size = watch->stack.depth * sizeof(uint64_t);
+    holder = watch->state == GIL_WAIT ? holder : 0;
+    if (!stay->count || stay->label != label || stay->state != watch->state ||
+        stay->holder != holder || (size_t)stay->depth != watch->stack.depth ||
+        memcmp(watch->places, watch->stack.places, size)) {
+        end_stay(work, watch);
+        memcpy(watch->places, watch->stack.places, size);
+        *stay = (Stay){watch->tid, stay->ident, label, watch->state, holder,
+                       .start_ns = watch->sampled_until_ns, .depth = (int64_t)watch->stack.depth};
+    }
+    stay->count++;
+    stay->wall_ns += wall_ns;
+    watch->sampled_until_ns = until_ns;
+    /* The samples that find a thread computing share its CPU time. */
+    if (watch->state == UNKNOWN ? watch->owed_cpu_ns > wall_ns / 2 : watch->state <= GC) {
+        stay->cpu_ns += watch->owed_cpu_ns;
+        watch->owed_cpu_ns = 0;
+    }
+}
+
+static void sample(Work *work, int64_t until_ns)
+{
+    pid_t holder = 0;
+    size_t kept = 0;
+    find_new_threads(work, false);
+    for (size_t at = 0; at < work->watched; at++) {
+        Watch *watch = work->watches[at];
+        if (look_at(work, watch, until_ns - watch->sampled_until_ns))
+            holder = watch->tid;
+    }
+    for (size_t at = 0; at < work->watched; at++) {
+        Watch *watch = work->watches[at];
+        if (watch->has_ended) {
+            end_stay(work, watch);
+            free(watch);
+            continue;
+        }
+        if (watch->is_read)
+            note(work, watch, holder, until_ns);
+        work->watches[kept++] = watch;
+    }
+    work->watched = kept;
+    work->sampled_until_ns = until_ns;
+    work->taken++;
+}
+
+static void *run(void *argument)
+{
+    Work *work = argument;
+    uint64_t chance = (uint64_t)work->started_ns;
+    int64_t cost_ns = 0;
+    prepare_thread();
+    pthread_mutex_lock(&work->mutex);
+    while (!work->is_stopping) {
+        int64_t slot_ns = Py_MIN(cost_ns * work->costs_per_slot, LONGEST_SLOT_NS);
+        slot_ns = Py_MAX(slot_ns, work->shortest_slot_ns);
+        chance = chance * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+        int64_t moment = work->sampled_until_ns + (int64_t)((chance >> 16) % (uint64_t)slot_ns);
+        struct timespec until = {moment / 1000000000, moment % 1000000000};
+        while (!work->is_stopping && !pthread_cond_timedwait(&work->wake, &work->mutex, &until))
+            continue;
+        if (work->is_stopping || !Py_IsInitialized())
+            break;
+        int64_t missed = (clock_ns(CLOCK_MONOTONIC) - moment) / slot_ns;
+        sample(work, work->sampled_until_ns + (1 + missed) * slot_ns);
+        work->missed += missed;
+        int64_t own_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        cost_ns += (own_cpu_ns - work->own_cpu_ns - cost_ns) / 16;
+        work->own_cpu_ns = own_cpu_ns;
+    }
+    pthread_mutex_unlock(&work->mutex);
+    return NULL;
+}
+
+/* Whether the calling thread reads as Python itself says that it is. */
+static bool reads_true(Work *work)
+{
+    PyThreadState *own = PyThreadState_Get(), state = *own;
+    pid_t tid = (pid_t)syscall(SYS_gettid);
+    while (tid_of(work, own) != tid && work->tid_offset < TID_SEARCH_BYTES)
+        work->tid_offset += sizeof(pid_t);
+    Watch *watch = calloc(1, sizeof(Watch));
+    bool is_true = watch && tid_of(work, own) == tid &&
+                   read_stack(work->reader, watch->address = own, &state, &watch->stack, false) &&
+                   watch->stack.depth && holds_gil(watch, &state);
+    PyFrameObject *frame = is_true ? PyThreadState_GetFrame(own) : NULL;
+    size_t left = frame ? watch->stack.depth : 0;
+    for (; frame && left; left--) {
+        PyCodeObject *code = PyFrame_GetCode(frame);
+        const Code *known = cached_code(&work->codes, code);
+        is_true &= !known || known->key == watch->stack.places[left - 1] >> OFFSET_BITS;
+        Py_DECREF(code);
+        Py_SETREF(frame, PyFrame_GetBack(frame));
+    }
+    is_true &= !frame && !left;
+    Py_XDECREF(frame);
+    free(watch);
+    return is_true;
+}
+
+static void free_work(Work *work)
+{
+    while (work->watched)
+        free(work->watches[--work->watched]);
+    free(work->stays.data);
+    free(work->codes.descriptions.data);
+    free(work->reader);
+    free(work);
+}
+
+static int start_thread(Work *work)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&work->wake, &monotonic);
+    pthread_mutex_init(&work->mutex, NULL);
+    work->started_ns = work->sampled_until_ns = clock_ns(CLOCK_MONOTONIC);
+    find_new_threads(work, true);
+    sigset_t all, usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    int error = pthread_create(&work->thread, NULL, run, work);
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    return error;
+}
+
+static PyObject *create(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+    long long slot_ns, costs_per_slot;
+    const char *returns;
+    Py_ssize_t opcodes;
+    PyObject *sleep, *acquire;
+    if (!PyArg_ParseTuple(arguments, "LLy#UU", &slot_ns, &costs_per_slot, &returns, &opcodes, &sleep,
+                          &acquire))
+        return NULL;
+    if (slot_ns < 1 || opcodes != 256)
+        return PyErr_Format(PyExc_ValueError, "a slot is positive, and there are 256 opcodes");
+    Sampler *self = (Sampler *)type->tp_alloc(type, 0);
+    Work *work = self ? self->work = calloc(1, sizeof(Work)) : NULL;
+    if (!work) {
+        Py_XDECREF(self);
+        return PyErr_NoMemory();
+    }
+    work->pid = getpid();
+    work->runtime = runtime_span();
+    work->interpreter = PyInterpreterState_Get();
+    work->shortest_slot_ns = slot_ns;
+    work->costs_per_slot = costs_per_slot;
+    work->codes.sleep = sleep, work->codes.acquire = acquire;
+    work->stays = (Buffer){malloc(STAY_BYTES), 0, STAY_BYTES};
+    work->codes.descriptions = (Buffer){malloc(DESCRIPTION_BYTES), 0, DESCRIPTION_BYTES};
+    work->reader = new_reader(work->pid, &work->codes, returns);
+    if (!work->stays.data || !work->codes.descriptions.data || !work->reader)
+        PyErr_NoMemory();
+    else if (!reads_true(work))
+        PyErr_SetString(PyExc_OSError, "its stacks cannot be read from outside");
+    else if (start_thread(work))
+        PyErr_SetString(PyExc_OSError, "it can start no more threads");
+    else
+        self->is_running = true;
+    if (!self->is_running)
+        Py_CLEAR(self);
+    return (PyObject *)self;
+}
+
+static PyObject *set_label(Sampler *self, PyObject *arguments)
+{
+    unsigned long long ident;
+    unsigned int label;
+    if (!PyArg_ParseTuple(arguments, "KI", &ident, &label))
+        return NULL;
+    Work *work = self->work;
+    size_t used = work->labels_used, chosen = used;
+    for (size_t at = 0; at < used && (chosen == used || work->labels[chosen].ident != ident); at++)
+        if (work->labels[at].ident == ident || (chosen == used && !work->labels[at].ident))
+            chosen = at;
+    if (chosen < MAX_THREADS) {
+        work->labels[chosen].task = label ? ++work->tasks << 32 | label : 0;
+        work->labels[chosen].ident = label ? ident : 0;
+        work->labels_used = Py_MAX(used, chosen + 1);
+    }
+    Py_RETURN_NONE;
+}
+
+/* A forked child has no sampling thread, and its copy of the mutex may be locked for good. */
+static bool is_inherited(const Sampler *self) { return self->work->pid != getpid(); }
+
+static Buffer emptied(Buffer *buffer)
+{
+    Buffer copy = {malloc(buffer->used + 1), 0, buffer->used};
+    if (copy.data && append(&copy, buffer->data, buffer->used))
+        buffer->used = 0;
+    return copy;
+}
+
+static PyObject *take(Sampler *self, PyObject *Py_UNUSED(ignored))
+{
+    if (is_inherited(self))
+        return PyErr_Format(PyExc_RuntimeError, "it is another process's sampler");
+    Work *work = self->work;
+    Buffer descriptions, stays = {NULL, 0, 0};
+    long long figures[6];
+    Py_BEGIN_ALLOW_THREADS
+    pthread_mutex_lock(&work->mutex);
+    for (size_t at = 0; at < work->watched; at++)
+        end_stay(work, work->watches[at]);
+    descriptions = emptied(&work->codes.descriptions);
+    if (descriptions.data)
+        stays = emptied(&work->stays);
+    memcpy(figures,
+           (long long[]){work->taken, work->missed, work->sampled_until_ns - work->started_ns,
+                         work->own_cpu_ns, work->lost_ns, work->lost_threads},
+           sizeof(figures));
+    pthread_mutex_unlock(&work->mutex);
+    Py_END_ALLOW_THREADS
+    PyObject *taken = Py_BuildValue(
+        "y#y#(LLLLLL)", descriptions.data ? descriptions.data : "", (Py_ssize_t)descriptions.used,
+        stays.data ? stays.data : "", (Py_ssize_t)stays.used, figures[0], figures[1], figures[2],
+        figures[3], figures[4], figures[5]);
+    free(descriptions.data);
+    free(stays.data);
+    return taken;
+}
+
+static void end_thread(Work *work)
+{
+    pthread_mutex_lock(&work->mutex);
+    work->is_stopping = true;
+    pthread_cond_signal(&work->wake);
+    pthread_mutex_unlock(&work->mutex);
+    pthread_join(work->thread, NULL);
+}
+
+static PyObject *stop(Sampler *self, PyObject *Py_UNUSED(ignored))
+{
+    if (self->is_running && !is_inherited(self)) {
+        self->is_running = false;
+        Py_BEGIN_ALLOW_THREADS
+        end_thread(self->work);
+        Py_END_ALLOW_THREADS
+    }
+    Py_RETURN_NONE;
+}
+
+static void destroy(Sampler *self)
+{
+    if (self->work && !is_inherited(self)) {
+        if (self->is_running)
+            end_thread(self->work);
+        free_work(self->work);
+    }
+    Py_TYPE(self)->tp_free(self);
+}
+
+static PyMethodDef methods[] = {
+    {"label", (PyCFunction)set_label, METH_VARARGS, NULL},
+    {"take", (PyCFunction)take, METH_NOARGS, NULL},
+    {"stop", (PyCFunction)stop, METH_NOARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static PyTypeObject sampler_type = {
+    PyVarObject_HEAD_INIT(NULL, 0)
+    .tp_name = "procprof._native.Sampler",
+    .tp_basicsize = sizeof(Sampler),
+    .tp_new = create,
+    .tp_dealloc = (destructor)destroy,
+    .tp_methods = methods,
+};
+
+int add_sampler(PyObject *module) { return PyModule_AddType(module, &sampler_type); }
+
+#else
+
+int add_sampler(PyObject *Py_UNUSED(module)) { return 0; }
+
+#endif

@@ -1,0 +1,118 @@
+/* What the kernel says of a thread. No file is kept open, since the job may close any of them. */
+#include "sampler.h"
+
+#if HAS_SAMPLER
+#include <fcntl.h>
+#include <link.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SHORTEST_SLICE_NS 100000
+
+static int note_span(struct dl_phdr_info *object, size_t Py_UNUSED(size), void *found)
+{
+    for (int at = 0; at < object->dlpi_phnum; at++) {
+        uintptr_t start = object->dlpi_addr + object->dlpi_phdr[at].p_vaddr;
+        uintptr_t size = object->dlpi_phdr[at].p_memsz;
+        if (object->dlpi_phdr[at].p_type == PT_LOAD && ((Span *)found)->start - start < size) {
+            *(Span *)found = (Span){start, start + size};
+            return 1;
+        }
+    }
+    return 0;
+}
+
+/* The interpreter's static data, in which only the GIL is ever waited on. */
+Span runtime_span(void)
+{
+    extern char runtime[] __asm__("_PyRuntime");
+    Span span = {(uintptr_t)runtime, 0};
+    dl_iterate_phdr(note_span, &span);
+    return span;
+}
+
+/* Negative once the thread has ended. `pthread_getcpuclockid` could then crash. */
+int64_t cpu_time_ns(pid_t tid)
+{
+    struct timespec time;
+    if (clock_gettime((clockid_t)(~(unsigned)tid << 3 | 6), &time))
+        return -1;
+    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static bool read_about(pid_t tid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/self/task/%d/%s", tid, name);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    ssize_t length = read(file, text, size - 1);
+    close(file);
+    text[Py_MAX(length, 0)] = 0;
+    return length > 0;
+}
+
+/* All the time that it has been ready and without a core. Negative if that is hidden. */
+int64_t core_wait_ns(pid_t tid)
+{
+    char text[96];
+    const char *second = read_about(tid, "schedstat", text, sizeof(text)) ? strchr(text, ' ') : NULL;
+    return second ? strtoll(second, NULL, 10) : -1;
+}
+
+State state_without_gil(pid_t tid, Span runtime)
+{
+    char text[192], *rest;
+    if (!read_about(tid, "syscall", text, sizeof(text)))
+        return UNKNOWN;
+    if (text[0] == 'r')
+        return NATIVE;
+    long call = strtol(text, &rest, 10);
+    uintptr_t first_argument = strtoull(rest, NULL, 16);
+    switch (call) {
+    case SYS_futex:
+        return first_argument >= runtime.start && first_argument < runtime.end ? GIL_WAIT : LOCK;
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+        return SLEEP;
+#ifdef SYS_select
+    case SYS_select:
+#endif
+    case SYS_pselect6:
+        return first_argument ? IO : SLEEP;
+    case SYS_brk:
+    case SYS_madvise:
+    case SYS_mmap:
+    case SYS_mprotect:
+    case SYS_mremap:
+    case SYS_munmap:
+    case SYS_sched_yield:
+    case -1: /* A page fault. */
+        return NATIVE;
+    default:
+        return IO;
+    }
+}
+
+/* Have this thread run as soon as it wakes. Else it may have to wait until the thread on its core
+ * makes a system call, and samples would gather there. Neither call needs a privilege. */
+void prepare_thread(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } wish = {sizeof(wish), SCHED_OTHER, 0, getpriority(PRIO_PROCESS, 0), 0, SHORTEST_SLICE_NS, 0, 0};
+    prctl(PR_SET_NAME, "procprof-sample");
+    prctl(PR_SET_TIMERSLACK, 1L);
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0L, &wish, 0L);
+}
+
+#endif

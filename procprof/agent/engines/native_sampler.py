@@ -1,0 +1,66 @@
+"""Start the sampler in csrc/sampler.c, and unpack what it gives."""
+
+import opcode
+import struct
+import sys
+from typing import Any
+
+from ..notices import notice
+from .samples import COSTS_PER_SLOT, LOCK, SLEEP, CodeBook, Entry, Stay, Tally
+
+STAY = struct.Struct("10q")
+DESCRIPTION = struct.Struct("2Q11i4x")
+PLACE_BYTES = 8
+CODECS = {1: "latin-1", 2: "utf-16", 4: "utf-32"}
+RETURNS = bytes("RETURN" in name for name in opcode.opname[:256])
+BLANK = compile("", "", "exec")
+
+
+class NativeSampler:
+    """Raises OSError where the process may not read its own memory."""
+
+    clocks: tuple[str, ...] = ("wall", "cpu")
+
+    def __init__(self, extension: Any, book: CodeBook, slot_ns: int, adapts: bool) -> None:
+        self.tally = Tally()
+        self.warnings: list[str] = []
+        self._book = book
+        self._waits = sys.intern("sleep"), sys.intern("acquire")
+        self._sampler = extension.Sampler(slot_ns, COSTS_PER_SLOT * adapts, RETURNS, *self._waits)
+        self.label, self.stop = self._sampler.label, self._sampler.stop
+
+    def take(self) -> list[Stay]:
+        descriptions, packed, (*tally, lost_ns, lost_threads) = self._sampler.take()
+        self.tally = Tally(*tally)
+        self.warnings = [notice("samples-lost")] if lost_ns or lost_threads else []
+        self._enter(descriptions)
+        stays, end = [], 0
+        while end < len(packed):
+            figures, start = STAY.unpack_from(packed, end), end + STAY.size
+            end = start + figures[-1] * PLACE_BYTES
+            stays.append(Stay._make((*figures[:-1], packed[start:end])))
+        return stays
+
+    def _enter(self, descriptions: bytes) -> None:
+        at = 0
+        while at < len(descriptions):
+            key, address, line, sleeps, acquires, *sizes = DESCRIPTION.unpack_from(descriptions, at)
+            at += DESCRIPTION.size
+            fields = []
+            for letter_bytes, size in zip(sizes[::2], sizes[1::2], strict=True):
+                fields.append((descriptions[at : at + size], CODECS.get(letter_bytes, "latin-1")))
+                at += size
+            file, name, qualified = (data.decode(codec, "replace") for data, codec in fields[:3])
+            more: dict[str, Any] = {"co_qualname": qualified} if sys.version_info >= (3, 11) else {}
+            code = BLANK.replace(
+                co_filename=file,
+                co_name=name,
+                co_firstlineno=line,
+                co_linetable=fields[3][0],
+                **more,
+            )
+            waits = (SLEEP,) * sleeps + (LOCK,) * acquires
+            self._book.entries.setdefault(key, Entry(code, address, waits))
+
+    def abandon(self) -> None:
+        """A child has no sampling thread, and nothing else was changed."""
