@@ -9,18 +9,14 @@ import os
 import socket
 import threading
 import time
-import tracemalloc
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from procprof.agent.engines import sample, sample_log
-from procprof.agent.threads import Threads
 from procprof.store.profile_files import profile_from_snapshot
 from scripts.benchmarks import profilers
 
 SECONDS_EACH = float(os.environ.get("SECONDS_EACH", "10"))
-AN_HOUR_OF_SAMPLES = 360_000
 
 Work = Callable[[], object]
 
@@ -58,6 +54,14 @@ def scenes() -> Iterator[tuple[str, list[Work]]]:
     def holds() -> None:
         sum(range(10 * millisecond))
 
+    def leaf() -> None:
+        pass
+
+    def calls() -> None:
+        for _ in range(millisecond):
+            leaf()
+
+    yield "tiny calls beside a loop", [calls, three]
     yield "socket write beside 1 ms", [write, one]
     yield "60 of 60:30:10", [six, three, one]
     yield "native, GIL released", [releases, six]
@@ -125,24 +129,6 @@ def shares(name: str, start: Any, works: Sequence[Work], threads: int) -> tuple[
     return sampled[first] / max(1, sum(sampled[n] for n in truth)), truth[first] / truth.total()
 
 
-def memory_over_an_hour() -> None:
-    sample_log.SECONDS_BETWEEN_NAMINGS = 0
-    engine, done = sample.create(Threads("process"), {}), threading.Event()
-    threading.Thread(target=done.wait).start()
-    tracemalloc.start()
-    sizes = []
-    for taken in range(1, AN_HOUR_OF_SAMPLES + 1):
-        engine._sample(None, 1, False)
-        if taken % 600 == 0:
-            engine.tidy()
-            sizes.append(tracemalloc.get_traced_memory()[0] / 1000)
-    tracemalloc.stop()
-    done.set()
-    print(
-        f"Memory after a minute's samples: {sizes[9]:.0f} kB; after an hour's: {sizes[-1]:.0f} kB"
-    )
-
-
 def main() -> None:
     samplers = {name: start for name, start in profilers.available().items() if name in WEIGHTS}
     print(f"Sampled share / true share of CPU time, in percent, {SECONDS_EACH:g} s each")
@@ -155,4 +141,3 @@ def main() -> None:
             row = "".join(f"{100 * seen:.1f} / {100 * true:.1f}".rjust(14) for seen, true in cells)
             print(f"{title:26}{f'{threads} threads' if threads else 'main':12}{row}", flush=True)
     gc.enable()
-    memory_over_an_hour()

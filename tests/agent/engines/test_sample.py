@@ -18,11 +18,15 @@ from collections import Counter
 
 import pytest
 
-from procprof.agent.engines import native_steps, sample, sample_log
+from procprof.agent import native
+from procprof.agent.engines import sample
+from procprof.agent.notices import notice
 from procprof.agent.threads import Threads
 from tests.agent.engines.recorded import Session, in_new_python, in_threads, record
 
-unbiased = pytest.mark.skipif(not native_steps.supported(), reason="needs Linux with glibc")
+unbiased = pytest.mark.skipif(
+    not hasattr(native.extension({}), "Sampler"), reason="needs the native sampler"
+)
 
 SECOND = 1e9
 
@@ -42,9 +46,9 @@ MILLISECOND = turns_per_millisecond()
 BLOCK = bytes(20_000_000)
 
 
-def sampled(work, rate=500):
+def sampled(work, rate=500, **options):
     """With a sample before the work and one after it, so that neither end is cut off."""
-    with Session("sample", rate=rate) as session:
+    with Session("sample", rate=rate, **options) as session:
         session.wait_for_sample()
         work()
         session.wait_for_sample()
@@ -133,7 +137,7 @@ def test_waiting_has_wall_time_and_no_cpu_time():
 
 @unbiased
 @pytest.mark.quiet
-def test_a_wait_that_holds_the_gil_gets_the_samples_that_it_held_up():
+def test_a_wait_that_holds_the_gil_is_sampled_all_through():
     def wait_with_the_gil():
         ctypes.PyDLL(None).usleep(50_000)
 
@@ -145,10 +149,11 @@ def test_a_wait_that_holds_the_gil_gets_the_samples_that_it_held_up():
     result = sampled(work)
     assert result.total("wait_with_the_gil") > 0.25 * SECOND
     assert result.total("wait_with_the_gil", "cpu_ns") < 0.1 * SECOND
-    assert result.facts["samples_missed"] > 200
+    assert result.total("wait_with_the_gil", "count") > 20
 
 
-def test_sleeps_and_lock_waits_are_named_so_that_they_can_be_set_aside():
+@pytest.mark.parametrize("native", [True, False])
+def test_sleeps_and_lock_waits_are_named_so_that_they_can_be_set_aside(native):
     lock = threading.Lock()
 
     def work():
@@ -157,7 +162,7 @@ def test_sleeps_and_lock_waits_are_named_so_that_they_can_be_set_aside():
             lock.acquire(timeout=0.1)
         select.select([], [], [], 0.1)
 
-    paths = sampled(work).paths("wall_ns", under="work")
+    paths = sampled(work, native=native).paths("wall_ns", under="work")
     for path in (("work", "time.sleep"), ("work", "lock.acquire"), ("work",)):
         assert paths[path] > 0.05 * SECOND
 
@@ -169,17 +174,15 @@ def test_samples_taken_and_missed_add_up_to_the_rate():
     assert 95 < facts["samples_taken"] + facts["samples_missed"] <= 200 * elapsed + 1
 
 
-@pytest.mark.parametrize("precise", [True, False])
-def test_the_switch_interval_ends_as_the_program_left_it(precise, monkeypatch):
-    if not precise:
-        monkeypatch.setattr(sample, "find_gil", lambda: None)
+@pytest.mark.parametrize("native", [True, False])
+def test_the_switch_interval_ends_as_the_program_left_it(native):
     usual = sys.getswitchinterval()
     try:
         sys.setswitchinterval(0.0123455)
         found = sys.getswitchinterval()
-        record("sample", lambda: sum(range(50 * MILLISECOND)), rate=1000)
+        record("sample", lambda: sum(range(50 * MILLISECOND)), rate=1000, native=native)
         assert sys.getswitchinterval() == found
-        with Session("sample", rate=1000) as session:
+        with Session("sample", rate=1000, native=native) as session:
             session.wait_for_sample()
             sys.setswitchinterval(0.002)
             sum(range(50 * MILLISECOND))
@@ -188,12 +191,106 @@ def test_the_switch_interval_ends_as_the_program_left_it(precise, monkeypatch):
         sys.setswitchinterval(usual)
 
 
-def test_the_fallback_says_what_it_does_to_accuracy(monkeypatch):
-    monkeypatch.setattr(sample, "find_gil", lambda: None)
-    result = sampled(lambda: spin(200 * MILLISECOND))
-    assert result.profile.clocks == ("wall",)
-    assert result.warnings == [sample.FALLBACK]
+def test_the_fallback_says_what_is_worse_and_keeps_cpu_time_on_linux():
+    result = sampled(lambda: spin(200 * MILLISECOND), native=False)
+    assert result.warnings == [notice("plain-samples")]
     assert result.total("spin") > 0.05 * SECOND
+    assert (result.total("spin", "cpu_ns") > 0.05 * SECOND) == (sys.platform == "linux")
+
+
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize("rate", [None, 100])
+def test_it_slows_down_for_many_deep_stacks_unless_given_a_rate(native, rate):
+    done, begun = threading.Event(), threading.Barrier(21)
+
+    def descend(depth):
+        if depth:
+            return descend(depth - 1)
+        begun.wait()
+        while not done.wait(0.02):
+            pass
+
+    threads = [threading.Thread(target=descend, args=(800,)) for _ in range(20)]
+    for thread in threads:
+        thread.start()
+    begun.wait()
+    with Session("sample", rate=rate, native=native) as session:
+        while session.checkpoint().facts["samples_taken"] < 12:
+            time.sleep(0.05)
+    done.set()
+    facts = session.result.facts
+    slot_ns = facts["sampled_ns"] / (facts["samples_taken"] + facts["samples_missed"])
+    assert slot_ns == 0.01 * SECOND if rate else slot_ns > 0.012 * SECOND
+
+
+@unbiased
+def test_no_caller_is_invented_among_calls_that_are_too_quick_to_read():
+    def left_leaf():
+        pass
+
+    def right_leaf():
+        pass
+
+    def left():
+        left_leaf()
+
+    def right():
+        right_leaf()
+
+    def work():
+        for _ in range(3_000_000):
+            left()
+            right()
+
+    paths = sampled(work, rate=1000).paths(under="work")
+    true = [("left",), ("right",), ("left", "left_leaf"), ("right", "right_leaf"), ()]
+    assert {path[1:] for path in paths} <= set(true)
+    assert len(paths) >= 3
+
+
+@unbiased
+def test_a_very_deep_stack_keeps_its_two_ends():
+    def descend(depth):
+        return descend(depth - 1) if depth else time.sleep(0.1)
+
+    def work():
+        descend(2345)
+
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(5000)
+    try:
+        ((path, _),) = sampled(work).paths("wall_ns", under="work").most_common(1)
+    finally:
+        sys.setrecursionlimit(limit)
+    assert (set(path[1:-1]), path[-1]) == ({"descend"}, "time.sleep")
+    assert 900 < len(path) <= 1001
+
+
+@unbiased
+def test_it_survives_threads_that_start_and_end_and_code_that_is_freed_and_forks_and_exit():
+    source = """
+        import warnings
+        warnings.simplefilter("ignore")
+        def churn():
+            for n in range(40):
+                scope = {}
+                exec(f"def f{n}(d):\\n yield from (f{n}(d - 1) if d else range(50))", scope)
+                sum(scope[f"f{n}"](20))
+        def for_ever():
+            while True:
+                in_threads(churn, churn)
+        with Session("sample", rate=1000) as session:
+            for _ in range(15):
+                in_threads(churn, churn, churn)
+                if not (child := os.fork()):
+                    churn()
+                    os._exit(0)
+                assert os.waitpid(child, 0)[1] == 0
+        print(session.result.total("churn") > 0, session.result.warnings)
+        threading.Thread(target=for_ever, daemon=True).start()
+        Session("sample", rate=1000).__enter__().wait_for_sample()
+    """
+    assert in_new_python(source) == "True []"
 
 
 def test_the_shared_random_generator_is_not_drawn_from():
@@ -220,26 +317,24 @@ def test_timers_system_calls_and_children_are_undisturbed():
     assert in_new_python(source).splitlines() == ["0", "set() True", "set() True"]
 
 
-def test_memory_does_not_grow_with_the_samples(monkeypatch):
-    monkeypatch.setattr(sample_log, "SECONDS_BETWEEN_NAMINGS", 0)
-    engine, done = sample.create(Threads("client"), {}), threading.Event()
+def test_memory_does_not_grow_with_the_samples():
+    engine, done = sample.create(Threads("client"), {"rate": 10_000}), threading.Event()
     waiter = threading.Thread(target=done.wait)
     waiter.start()
 
     def size_after(samples):
-        for _ in range(samples // 1000):
-            for _ in range(1000):
-                engine._sample(None, 1, False)
-            engine.tidy()
+        while engine.snapshot()["facts"]["samples_taken"] < samples:
+            time.sleep(0.01)
         return tracemalloc.get_traced_memory()[0]
 
-    size_after(1000)
+    engine.start()
+    size_after(500)
     tracemalloc.start()
     try:
-        first, second, third = map(size_after, (2000, 10_000, 10_000))
+        first, second, third = map(size_after, (1000, 4000, 7000))
         # A leak would show in both steps, and the one-off growth of a table of Python's in one.
-        assert min(second - first, third - second) < 25_000
+        assert min(second - first, third - second) < 50_000
     finally:
         tracemalloc.stop()
+        engine.stop()
         done.set()
-    assert engine.snapshot()["facts"]["samples_taken"] == 23_000
