@@ -1,11 +1,13 @@
 """Each sampler's share of time for a function, beside the truth from the thread's own CPU clock.
 
-SECONDS_EACH in the environment sets the length of each run.
+SECONDS_EACH in the environment sets the length of each run, and ONLY a regular expression for the
+samplers.
 """
 
 import gc
 import hashlib
 import os
+import re
 import socket
 import threading
 import time
@@ -16,6 +18,7 @@ from typing import Any
 from procprof.store.profile_files import profile_from_snapshot
 from scripts.benchmarks import profilers
 
+ONLY = os.environ.get("ONLY", "")
 SECONDS_EACH = float(os.environ.get("SECONDS_EACH", "10"))
 
 Work = Callable[[], object]
@@ -130,7 +133,7 @@ def shares(name: str, start: Any, works: Sequence[Work], threads: int) -> tuple[
 
 
 def main() -> None:
-    samplers = {name: start for name, start in profilers.available().items() if name in WEIGHTS}
+    samplers = {name: start for name, start in profilers.available().items() if name in WEIGHTS and re.search(ONLY, name)}
     print(f"Sampled share / true share of CPU time, in percent, {SECONDS_EACH:g} s each")
     print(f"{'':38}" + "".join(f"{name:>14}" for name in samplers))
     # Dask's sampler can deadlock Python 3.11 during a collection.

@@ -19,6 +19,7 @@
 #define DESCRIPTION_BYTES (4 << 20)
 #define LONGEST_SLOT_NS 1000000000
 #define MOST_OWED_SLOTS 16
+#define LOAN_NS 100000
 #define TID_SEARCH_BYTES 1024
 
 /* Samples in a row that found a thread the same. Its places follow it. */
@@ -34,7 +35,7 @@ typedef struct {
     int64_t cpu_ns, core_wait_ns, owed_cpu_ns, owed_core_wait_ns;
     int64_t sampled_until_ns;
     State state;
-    bool is_read, has_ended;
+    bool is_read, is_in_doubt, has_ended;
     Stay stay;
     uint64_t places[MAX_DEPTH];
     Stack stack;
@@ -155,22 +156,36 @@ static void find_new_threads(Work *work, bool is_first)
     work->newest_id = newest_id;
 }
 
-/* A ready thread that is off its core may have given it up only to this one. So it counts as
- * waiting for a core just as often as the kernel's own total allows. */
-static bool awaits_core(Watch *watch, int64_t wall_ns)
+static bool is_on_core(const Watch *watch)
 {
     int64_t cpu_ns = cpu_time_ns(watch->tid);
-    if (cpu_time_ns(watch->tid) > cpu_ns)
-        return false;
-    int64_t waited_ns = core_wait_ns(watch->tid);
+    return cpu_time_ns(watch->tid) > cpu_ns;
+}
+
+/* A holder that is off its core may have given it up only to this thread. So it counts as waiting
+ * for a core just as often as the kernel's own total allows. */
+static bool is_owed_core_wait(Watch *watch, int64_t wall_ns)
+{
+    int64_t waited_ns = core_wait_ns(watch->tid), most_ns = MOST_OWED_SLOTS * wall_ns;
     if (watch->core_wait_ns >= 0 && waited_ns > watch->core_wait_ns)
         watch->owed_core_wait_ns += waited_ns - watch->core_wait_ns;
     watch->core_wait_ns = waited_ns;
-    watch->owed_core_wait_ns = Py_MIN(watch->owed_core_wait_ns, MOST_OWED_SLOTS * wall_ns);
-    if (watch->owed_core_wait_ns < wall_ns / 2)
-        return false;
-    watch->owed_core_wait_ns -= wall_ns;
-    return true;
+    watch->owed_core_wait_ns = Py_MAX(Py_MIN(watch->owed_core_wait_ns, most_ns), -most_ns);
+    return watch->owed_core_wait_ns > wall_ns / 2;
+}
+
+/* Any other may be computing, or have just woken to ask for the GIL. Given the core, it shows. */
+static void lend_core(Work *work)
+{
+    PyThreadState state;
+    nanosleep(&(struct timespec){0, LOAN_NS}, NULL);
+    for (size_t at = 0; at < work->watched; at++) {
+        Watch *watch = work->watches[at];
+        if (watch->is_in_doubt && cpu_time_ns(watch->tid) - watch->cpu_ns > LOAN_NS / 2 &&
+            copy_from(work->pid, &state, watch->address, sizeof(state)) && !holds_gil(watch, &state))
+            watch->state = NATIVE;
+        watch->is_in_doubt = false;
+    }
 }
 
 /* Brings its stack and state up to date, and says whether it holds the GIL. */
@@ -201,8 +216,11 @@ static bool look_at(Work *work, Watch *watch, int64_t wall_ns)
     watch->cpu_ns = cpu_ns;
     watch->task = task;
     watch->state = is_holder ? PYTHON : state_without_gil(watch->tid, work->runtime);
-    if ((watch->state == PYTHON || watch->state == NATIVE) && awaits_core(watch, wall_ns))
-        watch->state = CORE_WAIT;
+    if ((watch->state == PYTHON || watch->state == NATIVE) && !is_on_core(watch)) {
+        watch->is_in_doubt = !is_holder;
+        if (!is_holder || is_owed_core_wait(watch, wall_ns))
+            watch->state = CORE_WAIT;
+    }
     return is_holder;
 }
 
@@ -223,10 +241,12 @@ static void note(Work *work, Watch *watch, pid_t holder, int64_t until_ns)
     stay->count++;
     stay->wall_ns += wall_ns;
     watch->sampled_until_ns = until_ns;
-    /* The samples that find a thread computing share its CPU time. */
+    watch->owed_core_wait_ns -= watch->state == CORE_WAIT ? wall_ns : 0;
+    /* The samples that find a thread computing share its CPU time, as evenly as keeps up with it. */
     if (watch->state == UNKNOWN ? watch->owed_cpu_ns > wall_ns / 2 : watch->state <= GC) {
-        stay->cpu_ns += watch->owed_cpu_ns;
-        watch->owed_cpu_ns = 0;
+        int64_t share_ns = Py_MAX(wall_ns + (watch->owed_cpu_ns - wall_ns) / 4, 0);
+        stay->cpu_ns += share_ns;
+        watch->owed_cpu_ns -= share_ns;
     }
 }
 
@@ -234,12 +254,16 @@ static void sample(Work *work, int64_t until_ns)
 {
     pid_t holder = 0;
     size_t kept = 0;
+    bool is_in_doubt = false;
     find_new_threads(work, false);
     for (size_t at = 0; at < work->watched; at++) {
         Watch *watch = work->watches[at];
         if (look_at(work, watch, until_ns - watch->sampled_until_ns))
             holder = watch->tid;
+        is_in_doubt |= watch->is_in_doubt;
     }
+    if (is_in_doubt)
+        lend_core(work);
     for (size_t at = 0; at < work->watched; at++) {
         Watch *watch = work->watches[at];
         if (watch->has_ended) {

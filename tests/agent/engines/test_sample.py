@@ -160,7 +160,8 @@ def test_sleeps_and_lock_waits_are_named_so_that_they_can_be_set_aside(native):
         time.sleep(0.1)
         with lock:
             lock.acquire(timeout=0.1)
-        select.select([], [], [], 0.1)
+        with socket.socket(type=socket.SOCK_DGRAM) as silent:
+            select.select([silent], [], [], 0.1)
 
     paths = sampled(work, native=native).paths("wall_ns", under="work")
     for path in (("work", "time.sleep"), ("work", "lock.acquire"), ("work",)):
