@@ -63,6 +63,8 @@ def uninstall() -> None:
 async def procprof(request: dict[str, Any], dask_worker: Any = None) -> bytes:
     """What `client.run` and `run_on_scheduler` run. Both pass their server as `dask_worker`."""
     try:
+        if request["op"] == "python":
+            return json.dumps({"python": sys.implementation.cache_tag}).encode() + b"\n"
         if SLOT not in sys.modules:
             if "package" not in request:
                 return b'{"absent": true}\n'

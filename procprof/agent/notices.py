@@ -70,6 +70,8 @@ SENTENCES = {
     "other-release": "its procprof is another release; install the same one as here",
     "no-extension": "it lacks procprof's trace extension; install procprof, built with a C "
     "compiler, in its environment, or use another engine",
+    "no-build": "this procprof has no build of its extension that loads on {abi}; install a "
+    "release wheel here, or procprof there with a C compiler, or use another engine",
     "no-pyinstrument": "it lacks pyinstrument; run `pip install pyinstrument` in its environment, "
     "or use --engine sample",
     "no-module": "its Python lacks {name}; use --engine sample",
@@ -123,6 +125,7 @@ _PART = (
 HARMLESS = {
     **dict.fromkeys(("count", "total", "seconds", "status"), r"-?\d[\d,]*(?:\.\d+)?"),
     "name": r"\w+",
+    "abi": r"[\w-]+",
     "function": r"(?:_?[A-Z]\w*\.)?\w+",
     "files": r"[\d,]+ files?",
     "who": rf"{_ALIAS}(?:, {_ALIAS})*(?: and [\d,]+ more)?",

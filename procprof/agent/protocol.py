@@ -45,6 +45,10 @@ class ListCaptures(Request):
     """Gives `captures`: each one's `plan`, `state`, `hold_left` and description."""
 
 
+class AskPython(Request):
+    """Gives `python`, such as `cpython-313`. The loader answers it, with no agent."""
+
+
 @dataclass
 class CheckEngine(Request):
     engine: str
@@ -157,6 +161,7 @@ class StopWanted(News):
 
 REQUESTS: dict[str, type[Request]] = {
     "status": ListCaptures,
+    "python": AskPython,
     "check": CheckEngine,
     "start": Start,
     "own": Own,

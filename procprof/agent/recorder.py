@@ -16,7 +16,7 @@ from concurrent.futures import Future
 from types import FunctionType
 from typing import Any, Protocol
 
-from . import engines, identity
+from . import engines, identity, native
 from .notices import codes_of, notice
 from .protocol import Plan
 from .telemetry.resources import HostProbe, ProcessProbe
@@ -194,6 +194,7 @@ class Recorder:
         """A snapshot. Call it on the recorder's own thread."""
         self._sequence += 1
         profile = self._engine.snapshot()
+        profile["facts"]["native"] = int(native.extension(self.plan["options"]) is not None)
         telemetry = {probe.name: self._guarded(probe.snapshot) for probe in self._probes}
         settings = self._guarded(identity.changed_settings) or {}
         warnings = self.warnings + self._engine.warnings

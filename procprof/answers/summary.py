@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from procprof.answers.answer import Column, Table
 from procprof.answers.notes import Notes, mishaps, shared_loops
+from procprof.answers.overhead import cost_remarks
 from procprof.answers.samples import sampling_warnings
 from procprof.answers.top import ranked
 from procprof.profile.measures import NANOSECONDS
@@ -46,6 +47,8 @@ def summary_table(source: Source, roles: Sequence[View]) -> Table[_Place]:
         remarks.append(
             "The cluster was idle: no task ran. Capture again while your job is running."
         )
+    else:
+        remarks += cost_remarks(roles)
     doubts = [text for view in roles for text in (*view.unreadable, *sampling_warnings(view))]
     notes = Notes(
         f"Captured {', '.join(facts)}",

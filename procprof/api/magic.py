@@ -10,7 +10,7 @@ from IPython.display import display
 
 from procprof.api.record import capture
 from procprof.errors import ProcprofError
-from procprof.record.options import DEFAULT_ROLES
+from procprof.record.options import DEFAULT_ROLES, UNCHOSEN
 from procprof.store.manifest import ENGINES
 
 
@@ -23,7 +23,7 @@ def _parser() -> _Parser:
     parser = _Parser(prog="%%procprof", add_help=False)
     parser.add_argument("name", nargs="?", help="a variable in which to keep the capture")
     parser.add_argument("-o", "--output", metavar="DIR", help="the capture's directory")
-    parser.add_argument("--engine", default="cprofile", help=", ".join(ENGINES))
+    parser.add_argument("--engine", help=", ".join(ENGINES))
     parser.add_argument("--role", action="append", help="profile only this role; repeatable")
     parser.add_argument("--focus", metavar="PATTERN", help="also draw this close-up")
     return parser
@@ -37,7 +37,9 @@ def load_ipython_extension(shell: Any) -> None:
         given = _parser().parse_args(shlex.split(line))
         try:
             roles = given.role or DEFAULT_ROLES
-            with capture(output=given.output, engine=given.engine, roles=roles) as recording:
+            with capture(
+                output=given.output, engine=given.engine or UNCHOSEN, roles=roles
+            ) as recording:
                 outcome = around_script(cell)
             if given.name:
                 shell.user_ns[given.name] = recording

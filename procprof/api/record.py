@@ -12,11 +12,17 @@ from typing import Any
 
 from procprof.api.capture import Capture
 from procprof.errors import ProcprofError
-from procprof.record.options import DEFAULT_CHECKPOINT, DEFAULT_ROLES, RECORDABLE_ROLES, Options
+from procprof.record.options import (
+    DEFAULT_CHECKPOINT,
+    DEFAULT_ROLES,
+    RECORDABLE_ROLES,
+    UNCHOSEN,
+    Options,
+    engine_from,
+)
 from procprof.record.program import ProgramCapture
 from procprof.record.session import Session
 from procprof.spelling import require_choice, seconds_from
-from procprof.store.manifest import ENGINES
 from procprof.store.source import Source
 
 
@@ -24,7 +30,7 @@ def capture(
     client: Any = None,
     output: str | os.PathLike[str] | None = None,
     *,
-    engine: str = "cprofile",
+    engine: str = UNCHOSEN,
     roles: str | Iterable[str] = DEFAULT_ROLES,
     workers: str | Iterable[str] = (),
     max_workers: int | None = None,
@@ -33,6 +39,7 @@ def capture(
     telemetry: bool = True,
     rate: float | None = None,
     builtins: bool | None = None,
+    native: bool = True,
 ) -> "Recording":
     """Profile this process as the client, and a cluster, in a `with` or `async with` block.
 
@@ -45,9 +52,10 @@ def capture(
             "Pass Client(address), and the directory as output=."
         )
     options = Options(
-        engine=require_choice("engine", engine, ENGINES),
+        engine=engine_from(engine),
         rate=rate,
         builtins=builtins,
+        native=native,
         telemetry=telemetry,
         roles=tuple(require_choice("A role", role, RECORDABLE_ROLES) for role in _words(roles)),
         workers=_words(workers),

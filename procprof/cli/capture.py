@@ -77,8 +77,6 @@ def capture_command(duration: float | None, output: str | None, strict: bool, **
     if any(peer.silent for peer in peers):
         say("If the missing processes answer within 10 minutes, `procprof recover` fetches them.")
     say(f"To profile the client too, {CLIENT_HINT}.")
-    if options.engine == "cprofile" and all(peer.trace_available for peer in peers):
-        say("This cluster can also run `--engine trace`, which gives exact call paths for less.")
     conclude(session.path, strict)
 
 

@@ -10,10 +10,13 @@ from procprof.cli.values import Choice, Duration
 from procprof.record.options import (
     DEFAULT_CHECKPOINT,
     DEFAULT_ROLES,
+    ENGINE_VARIABLE,
     MAX_RATE,
     RECORDABLE_ROLES,
+    UNCHOSEN,
     Options,
     Target,
+    engine_from,
 )
 from procprof.store.manifest import ENGINES
 
@@ -34,9 +37,7 @@ engine_options = together(
     click.option(
         "--engine",
         type=Choice(ENGINES),
-        default="cprofile",
-        show_default=True,
-        help="The profiler.",
+        help=f"The profiler.  [default: ${ENGINE_VARIABLE}, or {UNCHOSEN}]",
     ),
     click.option(
         "--rate",
@@ -53,6 +54,11 @@ engine_options = together(
         "--telemetry/--no-telemetry",
         default=True,
         help="Record tasks, CPU, memory and fine metrics.  [default: on]",
+    ),
+    click.option(
+        "--native/--no-native",
+        default=True,
+        help="Load procprof's C extension into the processes.  [default: on]",
     ),
     click.option(
         "--checkpoint",
@@ -106,6 +112,7 @@ def pop_target(given: dict[str, Any]) -> Target:
 
 
 def options_from(given: dict[str, Any]) -> Options:
+    given["engine"] = engine_from(given["engine"] or UNCHOSEN)
     if given["rate"] is not None and given["engine"] not in ("sample", "pyinstrument"):
         raise click.UsageError("--rate needs --engine sample or --engine pyinstrument")
     roles = given.pop("roles", ()) or DEFAULT_ROLES

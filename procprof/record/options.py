@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from procprof.errors import ProcprofError
-from procprof.spelling import seconds_of
+from procprof.spelling import require_choice, seconds_of
 from procprof.store.manifest import ENGINES, Manifest
 
 if TYPE_CHECKING:
@@ -17,6 +17,20 @@ DEFAULT_ROLES = ("scheduler", "worker", "client")
 DEFAULT_TIMEOUT = 30.0
 DEFAULT_CHECKPOINT = 30.0
 MAX_RATE = 1000
+
+
+class _Unchosen(str):
+    """It reads as the usual engine, and gives way to the environment's."""
+
+
+UNCHOSEN = _Unchosen("cprofile")
+ENGINE_VARIABLE = "PROCPROF_ENGINE"
+
+
+def engine_from(given: str) -> str:
+    if given is UNCHOSEN and (chosen := os.environ.get(ENGINE_VARIABLE)):
+        return require_choice(ENGINE_VARIABLE, chosen, ENGINES)
+    return require_choice("engine", given, ENGINES)
 
 
 def _seconds_from_environment(name: str, default: float) -> float:
@@ -39,10 +53,15 @@ class Options:
     max_workers: int | None = None
     checkpoint: float = DEFAULT_CHECKPOINT
     timeout: float | None = None
+    native: bool = True
 
     def __post_init__(self) -> None:
         if self.engine not in ENGINES:
             raise ProcprofError(f"No engine is called {self.engine!r}. Use {', '.join(ENGINES)}.")
+        if self.engine == "trace" and not self.native:
+            raise ProcprofError(
+                "The trace engine is native code. Leave out --no-native, or use another engine."
+            )
         if not self.roles or set(self.roles) - set(RECORDABLE_ROLES):
             raise ProcprofError(f"Choose the roles from {', '.join(RECORDABLE_ROLES)}.")
         if self.rate is not None and not 0 < self.rate <= MAX_RATE:
@@ -65,6 +84,7 @@ class Options:
             "options": {
                 "rate": self.rate,
                 "builtins": self.builtins,
+                "native": self.native,
                 "imports_apart": manifest.from_birth,
             },
             "telemetry": self.telemetry,

@@ -133,7 +133,11 @@ def shares(name: str, start: Any, works: Sequence[Work], threads: int) -> tuple[
 
 
 def main() -> None:
-    samplers = {name: start for name, start in profilers.available().items() if name in WEIGHTS and re.search(ONLY, name)}
+    samplers = {
+        name: start
+        for name, start in profilers.available().items()
+        if name in WEIGHTS and re.search(ONLY, name)
+    }
     print(f"Sampled share / true share of CPU time, in percent, {SECONDS_EACH:g} s each")
     print(f"{'':38}" + "".join(f"{name:>14}" for name in samplers))
     # Dask's sampler can deadlock Python 3.11 during a collection.

@@ -163,11 +163,12 @@ def test_tls_nannies_and_settings_without_secrets(tmp_path, out):
 
 
 @pytest.mark.parametrize("python", OTHER_PYTHONS, ids=lambda path: Path(path).parts[-3])
-def test_the_cluster_may_run_another_python_or_distributed(python, tmp_path, out):
+@pytest.mark.parametrize("engine", ["cprofile", "trace"])
+def test_the_cluster_may_run_another_python_or_distributed(python, engine, tmp_path, out):
     job = "import sys, workloads, distributed as d; c = d.Client(sys.argv[1]); "
     job += "c.gather(c.map(workloads.left, range(3))); c.close()"
     with Cluster(tmp_path, 0, python=python, connect=False) as cluster:
-        capture = cluster.start_capture(out)
+        capture = cluster.start_capture(out, "--engine", engine)
         cluster.add_worker(wait=False)
         subprocess.run([python, "-c", job, cluster.address], env=cluster.env, check=True)
         end_capture(capture)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-PROCPROF = [sys.executable, "-m", "procprof"]
+INSTALLED = os.environ.get("PROCPROF_COMMAND")
+PROCPROF = [INSTALLED] if INSTALLED else [sys.executable, "-m", "procprof"]
 SUPPORT = Path(__file__).parent
 ENV = os.environ | {"PYTHONPATH": os.pathsep.join([str(SUPPORT), os.environ.get("PYTHONPATH", "")])}
 """The environment in which a program can import `workloads`."""

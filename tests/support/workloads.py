@@ -5,6 +5,7 @@ import ctypes
 import dataclasses
 import gc
 import os
+import re
 import signal
 import sys
 import threading
@@ -92,7 +93,7 @@ def hooks(dask_worker=None):
     server = dask_worker
     return {
         "profiling": is_profiling(),
-        "modules": sorted(name for name in sys.modules if name.startswith("_procprof")),
+        "modules": sorted(n for n in sys.modules if re.match("_procprof(?!_build)", n)),
         "finders": len(sys.meta_path),
         "signals": [repr(signal.getsignal(n)) for n in (signal.SIGPROF, signal.SIGALRM)],
         "timers": [signal.getitimer(n) for n in (signal.ITIMER_PROF, signal.ITIMER_REAL)],

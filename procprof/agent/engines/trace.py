@@ -1,14 +1,14 @@
-"""Exact call paths and counts, from procprof's C extension, which must be installed here."""
+"""Exact call paths and counts, from procprof's C extension."""
 
 from __future__ import annotations
 
 import sys
 import threading
 import time
-from importlib import import_module
 from types import CodeType
 from typing import Any
 
+from .. import native
 from ..names import Function, Names, builtin
 from ..notices import Refusal, notice
 from ..threads import Threads, is_own_thread, name_of
@@ -18,8 +18,6 @@ from .path_tree import FOLDED, FOLDED_WARNING, MAX_PATHS, ROOT, Paths, PathTree
 from .profile_hook import DISPLACED, FOUND_LATE, TAKEN
 from .thread_states import ThreadStates
 
-EXTENSION = "procprof._native"
-INTERFACE = 3
 RECURSION_DEPTH = 128
 # Before it, an optimised `a[i]` calls `__getitem__` without going through the frame hook.
 FIRST_WITH_FRAME_HOOK = (3, 11, 7)
@@ -44,12 +42,8 @@ DEEP_RECURSION = notice("deep-recursion", count=RECURSION_DEPTH)
 
 
 def check() -> None:
-    try:
-        extension = import_module(EXTENSION)
-    except ImportError:
-        raise Refusal(notice("no-extension")) from None
-    if getattr(extension, "INTERFACE", None) != INTERFACE:
-        raise Refusal(notice("other-release"))
+    if native.extension({}) is None:
+        raise Refusal(notice("no-build", abi=native.ABI))
 
 
 def create(threads: Threads, options: Options) -> TraceEngine:
@@ -59,7 +53,7 @@ def create(threads: Threads, options: Options) -> TraceEngine:
 class TraceEngine:
     def __init__(self, threads: Threads, builtins: bool) -> None:
         self.warnings: list[str] = []
-        self._extension = import_module(EXTENSION)
+        self._extension = native.extension({})
         self._threads = threads
         self._builtins = builtins
         self._frame_hook = (

@@ -60,7 +60,7 @@ async def _start(request: protocol.Start, server: Any) -> dict[str, Any]:
     ):
         return {"absent": True}
     if _is_recording(key):
-        return sides[key].describe() | {"trace_available": _trace_available()}
+        return sides[key].describe()
     return _open(key, WorkerSide(plan, server, role, ticket), profiled=True)
 
 
@@ -71,14 +71,5 @@ def _is_recording(key: tuple[str, str]) -> bool:
 def _open(key: tuple[str, str], side: ServerSide, profiled: bool) -> dict[str, Any]:
     if key in sides:
         sides[key].close()
-    available = _trace_available()
     side.open(profiled)
-    return side.describe() | {"trace_available": available}
-
-
-def _trace_available() -> bool:
-    try:
-        engines.check("trace")
-    except (ImportError, Refusal):
-        return False
-    return True
+    return side.describe()

@@ -6,6 +6,7 @@ The agent goes with them as source text, which loads on a cluster with another P
 """
 
 import asyncio
+import base64
 import contextlib
 import json
 import pickle
@@ -21,8 +22,9 @@ from distributed.core import ConnectionPool, send_recv
 from distributed.security import Security
 
 from procprof import agent
+from procprof.agent import native
 from procprof.agent.notices import notice
-from procprof.agent.protocol import Reply, Request, decode, to_wire
+from procprof.agent.protocol import AskPython, Reply, Request, decode, to_wire
 from procprof.errors import ProcprofError
 from procprof.record.options import Target
 
@@ -44,6 +46,7 @@ class Connection:
     def __init__(self, address: str, connection_args: dict[str, Any]) -> None:
         self.address = address
         self.scheduler_id = ""
+        self.package = b""
         self._connection_args = connection_args
         # A busy scheduler is waited for. Callers set their own deadlines.
         self._pool = ConnectionPool(connection_args=connection_args, timeout=3600)
@@ -84,6 +87,14 @@ class Connection:
         if identity.get("n_workers", 0) > len(identity["workers"]):
             identity = await self._scheduler.identity(n_workers=-1)
         return dict(identity["workers"])
+
+    async def choose_package(self, with_builds: bool) -> None:
+        """Dask needs one version of Python on a whole cluster, so only the scheduler is asked."""
+        python = "none"
+        if with_builds:
+            header, _ = await self.run_on_scheduler(AskPython())
+            python = header["python"]
+        self.package = package(python)
 
     async def run_on_scheduler(self, request: Request) -> Reply:
         return await _reply(self._scheduler.run_function(**_call_fields(request)))
@@ -207,8 +218,15 @@ def _sources() -> dict[str, str]:
 
 
 @cache
-def package() -> bytes:
-    return zlib.compress(json.dumps(_sources()).encode())
+def package(python: str) -> bytes:
+    """The agent's source, and the builds for one version of Python, such as `cpython-313`."""
+    builds = {
+        abi: base64.b64encode(path.read_bytes()).decode()
+        for abi, path in native.builds_on_disk().items()
+        if abi.startswith(f"{python}-")
+    }
+    sources = _sources() | {f"{native.SHIPPED}.py": f"BUILDS = {builds!r}"}
+    return zlib.compress(json.dumps(sources).encode())
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any
 from procprof.agent.notices import notice
 from procprof.agent.protocol import NAME, OWNER_LOST, OWNER_SILENT, Own, Start, Stop, to_wire
 from procprof.errors import ProcprofError
-from procprof.record.cluster.connection import CallError, entry, joining_plugin, package
+from procprof.record.cluster.connection import CallError, entry, joining_plugin
 from procprof.record.cluster.feed import POLL_SECONDS, Feed
 from procprof.record.cluster.peers import RETIRE_SECONDS, Peers
 from procprof.record.cluster.preflight import check_cluster
@@ -35,12 +35,13 @@ class OwnerSide:
 
     async def start(self) -> None:
         """Returns when the profilers are on, or when those that are not have been waited for."""
-        await check_cluster(self._connection, self._options)
-        start, patience = Start(self.peers.plan, package()), self._options.patience
-        request = replace(start, entry=entry(), joining_plugin=joining_plugin(start))
-        asked = time.time()
+        connection, patience = self._connection, self._options.patience
         try:
-            header, _ = await asyncio.wait_for(self._connection.run_on_scheduler(request), patience)
+            await asyncio.wait_for(connection.choose_package(self._options.native), patience)
+            await check_cluster(connection, self._options)
+            start, asked = Start(self.peers.plan, connection.package), time.time()
+            request = replace(start, entry=entry(), joining_plugin=joining_plugin(start))
+            header, _ = await asyncio.wait_for(connection.run_on_scheduler(request), patience)
         except CallError as error:
             raise ProcprofError(notice("scheduler-refused", inner=error) + ".") from error
         except asyncio.TimeoutError:
@@ -50,7 +51,6 @@ class OwnerSide:
             raise ProcprofError(
                 notice("cluster-busy", owner=busy["plan"]["owner"], when=when) + "."
             )
-        self.scheduler.trace_available = header["trace_available"]
         self.scheduler.note_clock(asked, header)
         await self._take_over(header)
         self.found_earlier_capture = bool(header["held"])

@@ -19,7 +19,7 @@ from procprof.agent.protocol import (
     Request,
     Start,
 )
-from procprof.record.cluster.connection import CallError, Connection, package
+from procprof.record.cluster.connection import CallError, Connection
 from procprof.record.cluster.fan_out import FanOut
 from procprof.record.cluster.state import OwnerState, Phase
 from procprof.record.options import Options
@@ -40,7 +40,6 @@ class Peer:
     name: str
     address: str
     process_id: str = ""
-    trace_available: bool = False
     refused: bool = False
     silent: bool = False
     leaving: bool = False
@@ -114,8 +113,7 @@ class Peers:
 
     async def _start(self, peer: Peer) -> None:
         try:
-            header, _ = await self.call(peer, Start(self.plan, package(), peer.id), None)
-            peer.trace_available = header.get("trace_available", False)
+            await self.call(peer, Start(self.plan, self.connection.package, peer.id), None)
         except CallError as error:
             if not peer.gone.is_set():
                 peer.refused = True

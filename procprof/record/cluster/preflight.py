@@ -6,7 +6,7 @@ from functools import partial
 from procprof.agent.notices import notice
 from procprof.agent.protocol import CheckEngine
 from procprof.errors import ProcprofError
-from procprof.record.cluster.connection import CallError, Connection, package
+from procprof.record.cluster.connection import CallError, Connection
 from procprof.record.cluster.fan_out import FanOut
 from procprof.record.options import Options
 from procprof.words import listed
@@ -35,7 +35,7 @@ async def check_cluster(connection: Connection, options: Options) -> None:
 
 
 async def _check_engine(connection: Connection, options: Options, workers: dict[str, str]) -> None:
-    request = CheckEngine(options.engine, package())
+    request = CheckEngine(options.engine, connection.package)
     calls = {
         f"worker {name}": partial(connection.run_on, address, request)
         for address, name in workers.items()

@@ -114,17 +114,37 @@ def test_the_api_records_the_client_too(installed, engine, tmp_path):
     wait_until_as_found(installed, installed.found)
 
 
-def test_a_bare_cluster_can_be_sampled_and_says_what_it_lacks_for_the_others(tmp_path):
+def test_a_bare_cluster_is_sent_the_extension_and_says_what_else_it_lacks(tmp_path):
+    def mapped():
+        with open("/proc/self/maps") as maps:
+            return len({line.split()[4] for line in maps if "memfd:procprof" in line})
+
     (tmp_path / "pyinstrument.py").write_text("raise ImportError")
     with Cluster(tmp_path, 1) as cluster:
         found = cluster_hooks(cluster)
         capture = ("capture", cluster.address, "--duration", 0.2, "-o")
-        for engine, remedy in (("trace", "C compiler"), ("pyinstrument", "pip install")):
-            line = refusal(*capture, tmp_path / engine, "--engine", engine)
-            assert remedy in line and "scheduler" in line and "w0" in line
-        procprof(*capture, tmp_path / "out", "--engine", "sample")
-        assert read_manifest(tmp_path / "out")["state"] == "complete"
+        line = refusal(*capture, tmp_path / "none", "--engine", "pyinstrument")
+        assert "pip install" in line and "scheduler" in line and "w0" in line
+        assert "--no-native" in refusal(
+            *capture, tmp_path / "none", "--engine=trace", "--no-native"
+        )
+        procprof(*capture, tmp_path / "plain", "--engine", "sample", "--no-native")
+        assert "native sampler" in read_manifest(tmp_path / "plain")["warnings"][0]
+        assert cluster.client.run_on_scheduler(mapped) == 0
+
+        procprof(*capture, tmp_path / "sampled", "--engine", "sample")
+        assert read_manifest(tmp_path / "sampled")["warnings"] == []
+        running = cluster.start_capture(tmp_path / "traced", "--engine", "trace")
+        cluster.add_worker()
+        for worker in ("w0", "w1"):
+            cluster.client.submit(workloads.left, 0, workers=worker, pure=False).result()
+        end_capture(running)
+        _, rows = functions(tmp_path / "traced", "--role", "worker")
+        assert rows["leaf"]["calls"] == 2 * workloads.LEFT_CALLS
         wait_until_as_found(cluster, found)
+        assert {cluster.client.run_on_scheduler(mapped), *cluster.client.run(mapped).values()} == {
+            1
+        }
 
 
 @each_engine

@@ -15,6 +15,7 @@ from procprof.answers.hotspots.finding import (
     tasks_of,
     wrappers,
 )
+from procprof.answers.overhead import overhead_per_call
 from procprof.profile import kinds
 from procprof.profile.functions import short_name, where
 from procprof.profile.graph import Cost, add_graphs
@@ -27,7 +28,6 @@ LEAST_SHARE = 0.005
 FREQUENT_CALLS, CHEAP_NS = 1000, 10_000
 # However the heavy functions fill the list, this many places go to the frequent ones.
 FREQUENT_PLACES = 2
-USUAL_OVERHEAD_NS, MOST_OVERHEAD_NS = 300, 1000
 NOTABLE_OVERHEAD, NOTABLE_INSIDE = 0.25, 0.2
 # Getting the GIL back takes up to a switch interval, 5 ms, for each thread that is ahead.
 GIL_LEAST_NS, GIL_MOST_NS = 30_000, 50_000_000
@@ -53,7 +53,7 @@ def find(question: Question) -> Iterator[Finding]:
     for callee, edges in graph.callers.items():
         for caller in made.keys() & edges.keys():
             made[caller][callee] = edges[caller]
-    overhead_ns = _overhead_per_call(view)
+    overhead_ns = overhead_per_call(view)
     folded = {f for f in plumbing & nodes.keys() if not kinds.is_event_loop(functions[f])}
     folded |= wrappers(view)
     for function in chosen:
@@ -129,18 +129,3 @@ def _awaits_gil(view: View, caller: int, builtin: int, edge: Cost) -> bool:
 
 def _is_frequent(cost: Cost) -> bool:
     return cost.calls >= FREQUENT_CALLS and cost.self_ns < CHEAP_NS * cost.calls
-
-
-def _overhead_per_call(view: View) -> float:
-    """As the engine measured it, or else twice the self time of the cheapest frequent call."""
-    facts = view.profile.facts
-    if not view.counted:
-        return 0
-    if facts.get("overhead_calls"):
-        return facts.get("overhead_ns", 0) / facts["overhead_calls"]
-    costs = [
-        2 * cost.self_ns / cost.calls
-        for cost in view.graph.nodes.values()
-        if cost.calls >= FREQUENT_CALLS and cost.self_ns
-    ]
-    return min(*costs, MOST_OVERHEAD_NS) if len(costs) >= 5 else USUAL_OVERHEAD_NS
