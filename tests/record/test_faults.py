@@ -201,6 +201,7 @@ def test_a_second_ctrl_c_leaves_at_once_with_what_is_there(spare_cluster, out):
     assert statuses(out) == ALL_COMPLETE
 
 
+@pytest.mark.quiet
 def test_a_second_capture_is_refused_and_stop_makes_the_first_collect(cluster, out):
     capture = cluster.start_capture(out)
     line = refusal("capture", cluster.address, "-o", out.with_name("second"))
