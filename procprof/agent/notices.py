@@ -111,6 +111,16 @@ SENTENCES = {
     "left-behind": "it ended without these workers",
     "scheduler-lost": "the connection to the scheduler was lost",
     "network-lost": "procprof stopped answering, or the network was lost",
+    # Why a worker left, died, paused or resumed.
+    "retired": "it was retired",
+    "closed": "it closed ({cause})",
+    "removed": "the scheduler removed it",
+    "scheduler-closed": "its scheduler closed",
+    "vanished": "its connection to the scheduler broke without warning",
+    "no-heartbeat": "its heartbeats stopped",
+    "over-memory": "its nanny killed it for using too much memory",
+    "memory-high": "its memory neared its limit",
+    "memory-fell": "its memory fell",
     # How a script failed.
     "raised": "raised {name}",
     "exited": "exited with status {status}",

@@ -10,7 +10,8 @@ from typing import Any
 
 from .notices import notice
 from .recorder import Recorder
-from .telemetry.task_stream import ERROR, OK
+from .telemetry.local_graphs import LocalGraph
+from .telemetry.task_stream import ERROR, NO_DETAILS, OK
 
 # Evaluated in the child, which then needs nothing of procprof.
 TIMED_BATCH = "[(now(), run([task])[0], now(), pid()) for task in batch]"
@@ -84,8 +85,16 @@ class LocalTaskHook:
                 timer.end(key, began, result)
 
         self._wrapper = dask_local.execute_task = around_execute_task
+        self._callbacks = local_callbacks = dask_local.local_callbacks
+
+        def around_local_callbacks(*arguments: object, **options: object) -> object:
+            return timer.follow_graph(local_callbacks(*arguments, **options))
+
+        self._callbacks_wrapper = dask_local.local_callbacks = around_local_callbacks
 
     def remove(self) -> None:
+        if self._module.local_callbacks is self._callbacks_wrapper:
+            self._module.local_callbacks = self._callbacks
         if self._module.execute_task is self._wrapper:
             self._module.execute_task = self._original
 
@@ -105,27 +114,47 @@ class LocalTimer:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._busy: set[int] = set()
-        self._counting = threading.Lock()
 
-    def begin(self) -> float | None:
+    def _counts(self) -> bool:
         recorder, ident = self._recorder, threading.get_ident()
         threads = recorder.threads
         inside_task = ident in self._busy or ident in threads.prefixes
-        if inside_task or threads.own_role == "worker" or not recorder.active:
+        return recorder.active and not inside_task and threads.own_role != "worker"
+
+    def follow_graph(self, callbacks: object) -> object:
+        stream = self._recorder.tasks
+        if self._counts() and stream.keeps_intervals:
+            return LocalGraph(callbacks, stream, self._fail)
+        return callbacks
+
+    def _fail(self, error: Exception) -> None:
+        self._recorder.warn(notice("not-followed", name="graph", error=repr(error)))
+
+    def begin(self) -> float | None:
+        if not self._counts():
             return None
-        self._busy.add(ident)
+        self._busy.add(threading.get_ident())
         return time.time()
 
     def end(self, key: object, began: float | None, result: Any) -> None:
         if began is not None:
             ident = threading.get_ident()
             self._busy.discard(ident)
-            self.note(key, result is None or result[2], ident, began, time.time())
+            failed = result is None or result[2]
+            # Between processes it is pickled, and otherwise it is paired with its thread's id.
+            value = result[1][0] if not failed and type(result[1]) is tuple else None
+            self.note(key, failed, ident, began, time.time(), value)
 
-    def note(self, key: object, failed: bool, thread: int, start: float, stop: float) -> None:
+    def note(
+        self, key: object, failed: bool, thread: int, start: float, stop: float, value: Any = None
+    ) -> None:
+        stream = self._recorder.tasks
+        graph = stream.upcoming.get(key)
+        details = graph.details(key, value) if graph else NO_DETAILS
         interval = {"action": "compute", "start": start, "stop": stop}
-        with self._counting:
-            self._recorder.tasks.note(key, ERROR if failed else OK, "", thread, [interval])
+        number = stream.note(key, ERROR if failed else OK, "", thread, [interval], "", details)
+        if graph and number is not None:
+            graph.numbers[key] = number
 
 
 class ChildTaskHook:

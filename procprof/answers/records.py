@@ -1,8 +1,9 @@
 """Telemetry as plain records. Times are seconds since the capture's start."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import repeat
 from typing import Any
 
 from procprof.errors import ProcprofError
@@ -10,7 +11,15 @@ from procprof.query.scope import views
 from procprof.query.selection import Selection
 from procprof.store.manifest import Manifest
 from procprof.store.source import Source
-from procprof.telemetry.model import ACTIONS, COMPUTE, MICROSECONDS, OUTCOMES, Samples, Telemetry
+from procprof.telemetry.model import (
+    ACTIONS,
+    COMPUTE,
+    MICROSECONDS,
+    OUTCOMES,
+    Samples,
+    TaskPage,
+    Telemetry,
+)
 
 Record = dict[str, Any]
 
@@ -24,6 +33,11 @@ RATE_FIELDS = {
 TASK_FIELDS = (
     *("task", "prefix", "action", "outcome"),
     *("process", "worker", "thread", "start", "stop"),
+    *("span", "result_bytes", "ready", "dependency_count", "dependencies", "key"),
+)
+EVENT_FIELDS = (
+    *("kind", "process", "name", "start", "stop", "reason"),
+    *("tasks", "bytes", "running_prefixes", "running_keys"),
 )
 RESOURCE_FIELDS = (
     *("process", "role", "host", "start", "stop", "cpu_seconds"),
@@ -35,14 +49,38 @@ METRIC_FIELDS = ("process", "worker", "context", "prefix", "activity", "unit", "
 
 def task_records(manifest: Manifest, telemetry: Telemetry) -> Iterator[Record]:
     names = {process.key: process.name for process in manifest.processes}
+    keys = {extreme.number: extreme.key or None for extreme in telemetry.extremes()}
     task = 0
     for page in telemetry.tasks():
         lanes = [(key, names.get(key, key), thread) for key, thread in page.lanes]
+        details = _details(page, keys)
+        own = next(details)
         for start, length, lane, prefix, action, outcome in page.rows():
             what = (task, page.prefixes[prefix], ACTIONS[action], OUTCOMES[outcome])
             when = (start / MICROSECONDS, (start + length) / MICROSECONDS)
-            yield dict(zip(TASK_FIELDS, (*what, *lanes[lane], *when), strict=True))
-            task += action == COMPUTE
+            yield dict(zip(TASK_FIELDS, (*what, *lanes[lane], *when, *own), strict=True))
+            if action == COMPUTE:
+                task, own = task + 1, next(details)
+
+
+def _details(page: TaskPage, keys: Mapping[int, str | None]) -> Iterator[tuple[Any, ...]]:
+    """For each computation in turn, and then blanks."""
+    for task in page.attempts() if page.details else ():
+        ready = None if task.ready is None else task.ready / MICROSECONDS
+        dependencies = " ".join(map(str, task.dependencies))
+        yield task.span, task.nbytes, ready, task.needs, dependencies, keys.get(task.number)
+    yield from repeat((None,) * 6)
+
+
+def event_records(manifest: Manifest, telemetry: Telemetry) -> Iterator[Record]:
+    names = {process.key: process.name for process in manifest.processes}
+    for event in telemetry.events():
+        who = (event.process, names.get(event.process, event.process))
+        when = (event.time / MICROSECONDS, (event.time + event.length) / MICROSECONDS)
+        prefixes = "; ".join(task.prefix for task in event.running)
+        keys = "; ".join(task.key for task in event.running if task.key)
+        what = (str(event.reason), event.tasks, event.nbytes, prefixes, keys)
+        yield dict(zip(EVENT_FIELDS, (event.kind, *who, *when, *what), strict=True))
 
 
 def resource_records(manifest: Manifest, telemetry: Telemetry) -> Iterator[Record]:
@@ -81,6 +119,7 @@ TABLES = {
     "tasks": (TASK_FIELDS, task_records),
     "resources": (RESOURCE_FIELDS, resource_records),
     "metrics": (METRIC_FIELDS, metric_records),
+    "events": (EVENT_FIELDS, event_records),
 }
 
 
@@ -94,7 +133,7 @@ def chosen_records(source: Source, table: str, selection: Selection) -> Iterator
         advice = "Export its functions instead, or record again."
         raise ProcprofError(f"{source.telemetry.absent} {advice}")
     keys, prefix = _process_keys(source, selection), selection.prefix
-    is_missing = bool(prefix) and table != "resources"
+    is_missing = bool(prefix) and "prefix" in TABLES[table][0]
     for row in TABLES[table][1](source.manifest, source.telemetry):
         own = row.get("prefix", prefix or "")
         if (keys is None or row["process"] in keys) and (

@@ -82,6 +82,11 @@ class Capture:
         """Dask's fine performance metrics over the window, by worker. Empty without telemetry."""
         return list(records.metric_records(self.source.manifest, self._sound_telemetry))
 
+    @cached_property
+    def events(self) -> list[dict[str, Any]]:
+        """Workers that join, leave, die, pause or resume, and graphs that arrive, in order."""
+        return list(records.event_records(self.source.manifest, self._sound_telemetry))
+
     def _views(self, selectors: dict[str, Any], having: str | None = None) -> Iterator[View]:
         return views(self.source, selection_from(selectors), having)
 
@@ -228,7 +233,8 @@ class Capture:
     ) -> Path:
         """Write the first role that has a match as `pstats`, `speedscope`, `folded` or `csv`.
 
-        Or write telemetry: the `table` `tasks`, `resources` or `metrics` as CSV, or `perfetto`.
+        Or write telemetry: the `table` `tasks`, `events`, `resources` or `metrics` as CSV, or
+        `perfetto`.
         """
         from procprof.render.exports import CSV_TABLES, FORMATS, export
 

@@ -53,8 +53,7 @@ class Copy(Source):
             raise DamagedFileError(own.absent)
         if not own.absent:
             own = self._redactor.telemetry(own) if self._redactor else own
-            files = telemetry_files(own.tasks(), own.resources(), own.metrics(), lambda: own.totals)
-            self.telemetry_files = dict(files)
+            self.telemetry_files = dict(telemetry_files(own, lambda: own.totals))
             self.telemetry = read_telemetry(self.telemetry_files.get, self.name)
 
     def _profile(self, key: str) -> Profile:

@@ -14,7 +14,8 @@ NEVER_RECORDED = (
     "Never recorded: source code, data, environment variables, command lines and whole task keys."
 )
 REMAINS = (
-    "What remains: function, module and task prefix names, metric labels, versions and times. "
+    "What remains: function, module and task prefix names, spans, metric labels, versions and "
+    "times. "
     "A plain word in a prefix stays, even if it names a folder or another machine."
 )
 UNREDACTED = (

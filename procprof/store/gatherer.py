@@ -9,16 +9,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from procprof.formats.packed_json import MAX_UNPACKED_BYTES, BrokenGzipError, gunzip, parsed
+from procprof.store.columns import finite
 from procprof.store.directory import SaveError, write_whole
+from procprof.store.gathered_events import GatheredEvents
+from procprof.store.gathered_tasks import Extremes, Numbering, PageBuilder
 from procprof.store.manifest import ROLES, Manifest, Process
-from procprof.store.telemetry_files import FOLDER, finite, metric_from_row, telemetry_files
+from procprof.store.telemetry_files import FOLDER, metric_from_row, telemetry_files
 from procprof.telemetry.corrections import Delays
 from procprof.telemetry.model import (
-    ACTIONS,
     COMPUTE,
     HOST_COLUMNS,
     MICROSECONDS,
-    OUTCOMES,
     PROCESS_COLUMNS,
     RETRIED,
     TRANSFER,
@@ -27,6 +28,7 @@ from procprof.telemetry.model import (
     Resources,
     Samples,
     TaskPage,
+    Telemetry,
     Totals,
     Usage,
 )
@@ -46,7 +48,7 @@ class _Owner(NamedTuple):
 
 
 class Gatherer:
-    """Give it each process's telemetry, then the chunks, and then ask for the totals."""
+    """Give it each process's telemetry, then the chunks, and then ask for the rest."""
 
     def __init__(self, manifest: Manifest, server_offsets: Mapping[str, float]) -> None:
         self.metrics: list[Metric] = []
@@ -67,6 +69,9 @@ class Gatherer:
         self._strangers: dict[str, str] = {}
         self._threads: dict[str, dict[int, int]] = defaultdict(dict)
         self._tasks: Counter[str] = Counter()
+        self._numberings: dict[str, Numbering] = defaultdict(Numbering)
+        self._extremes = Extremes()
+        self._events = GatheredEvents()
 
     def add_process(self, process: Process, recordings: Sequence[Mapping[str, Any]]) -> None:
         key, shift = process.key, process.clock_offset - self._origin
@@ -91,17 +96,17 @@ class Gatherer:
         self.task_counts[stream] = max(int(news["count"]), self.task_counts.get(stream, 0))
 
     def task_pages(self, chunks: Iterable[Mapping[str, Any]]) -> Iterator[TaskPage]:
-        page = _PageBuilder()
+        page = PageBuilder(0)
         for chunk in chunks:
             self._count(chunk)
             self._add_chunk(chunk, page)
             if len(page.rows) >= PAGE_INTERVALS:
                 yield page.result()
-                page = _PageBuilder()
+                page = PageBuilder(page.end)
         if page.rows:
             yield page.result()
 
-    def _add_chunk(self, chunk: Mapping[str, Any], page: "_PageBuilder") -> None:
+    def _add_chunk(self, chunk: Mapping[str, Any], page: PageBuilder) -> None:
         home = self._by_id.get(chunk["process"])
         seconds = home.clock_offset if home else self._server_offsets.get(chunk["server"], 0.0)
         home_offset = round(seconds * MICROSECONDS)
@@ -136,6 +141,23 @@ class Gatherer:
                     start += lead or 0
                 lane = lanes[number, owner.key]
                 page.rows.append((start, length, lane, prefixes[prefix], action, outcome))
+            page.computations.append(len(page.rows) - 1)
+        page.add_details(chunk, self._numberings[chunk["stream"]], base + home_offset)
+        for extreme in page.extremes(chunk):
+            self._extremes.add(extreme)
+        for event in chunk.get("events", ()):
+            time = round((event["time"] - self._origin) * MICROSECONDS) + home_offset
+            self._events.add(event, time, self._subject(event, time, home))
+
+    def _subject(self, event: Mapping[str, Any], time: int, home: Process | None) -> str:
+        if "worker" not in event:
+            return home.key if home else "unprofiled-scheduler"
+        address, name = event["worker"]
+        owners = self._owners(address, name, None, 0)
+        if event["kind"] in ("join", "present"):
+            # Its recording began just before or just after.
+            return min(owners, key=lambda owner: abs(owner.since - time)).key
+        return next((owner for owner in reversed(owners) if owner.since <= time), owners[0]).key
 
     def _owners(self, address: str, name: str, home: Process | None, offset: int) -> list[_Owner]:
         """Oldest first, since a worker that is restarted may get its address again."""
@@ -164,26 +186,24 @@ class Gatherer:
             {role: self._usage(members) for role, members in by_role.items() if members},
             {process.key: self._usage([process]) for process in measured},
             dict(self._tasks),
+            self._events.limits,
+        )
+
+    def telemetry(self, pages: Iterable[TaskPage]) -> Telemetry:
+        """Its totals, events and extremes are of the pages that have been read by then."""
+        resources = self.resources()
+        return Telemetry(
+            self.totals(),
+            lambda: pages,
+            lambda: resources,
+            lambda: self.metrics,
+            self._events.result,
+            self._extremes.result,
         )
 
     def _usage(self, processes: Sequence[Process]) -> Usage:
         series = [samples for process in processes for samples in self._samples[process.key]]
         return usage_of(series, sum(self._byte_seconds[process.key] for process in processes))
-
-
-class _PageBuilder:
-    def __init__(self) -> None:
-        self.lanes: dict[Lane, int] = {}
-        self.prefixes: dict[str, int] = {}
-        self.rows: list[tuple[int, int, int, int, int, int]] = []
-
-    def result(self) -> TaskPage:
-        columns = [[int(row[n]) for row in self.rows] for n in range(6)]
-        page = TaskPage(list(self.lanes), list(self.prefixes), *columns)
-        actions, outcomes = set(range(len(ACTIONS))), set(range(len(OUTCOMES)))
-        if min(page.length) < 0 or set(page.action) - actions or set(page.outcome) - outcomes:
-            raise ValueError("an interval is out of range")
-        return page
 
 
 def write_gathered(capture: Path, gatherer: Gatherer) -> int | None:
@@ -192,13 +212,13 @@ def write_gathered(capture: Path, gatherer: Gatherer) -> int | None:
     def read(name: str) -> bytes | None:
         return (capture / name).read_bytes() if (capture / name).exists() else None
 
-    tasks, resources = gatherer.task_pages(logged_chunks(read)), gatherer.resources()
+    tasks = gatherer.task_pages(logged_chunks(read))
     first = list(islice(tasks, 1))
-    if not (first or resources.processes):
+    telemetry = gatherer.telemetry(chain(first, tasks))
+    if not (first or telemetry.resources().processes):
         return None
     (capture / FOLDER).mkdir(exist_ok=True)
-    files = telemetry_files(chain(first, tasks), resources, gatherer.metrics, gatherer.totals)
-    for name, data in files:
+    for name, data in telemetry_files(telemetry, gatherer.totals):
         write_whole(capture / name, data)
     return sum(gatherer.totals().tasks.values())
 

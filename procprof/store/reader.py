@@ -136,7 +136,7 @@ class StoredCapture(Source):
                     gatherer.add_process(process, unpack(data).get("telemetry", ()))
         with reading(f"{FOLDER} in {self.name}"):
             pages = list(gatherer.task_pages(logged_chunks(self._read)))
-            totals, resources = gatherer.totals(), gatherer.resources()
-        if totals.cluster is None and not pages:
+            telemetry = gatherer.telemetry(pages)
+        if telemetry.totals.cluster is None and not pages:
             return Telemetry(absent="This capture has saved no telemetry yet.")
-        return Telemetry(totals, lambda: pages, lambda: resources, lambda: gatherer.metrics)
+        return telemetry

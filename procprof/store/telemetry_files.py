@@ -1,19 +1,29 @@
 """The gathered files of a capture's `telemetry/` folder."""
 
 import contextlib
-import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache
-from itertools import accumulate, pairwise
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
 from procprof.errors import DamagedFileError, cannot_read
 from procprof.formats.packed_json import pack, unpack
+from procprof.store.columns import LARGEST, checked_column, finite, from_steps, integers, to_steps
+from procprof.store.event_files import events_from_bytes, events_to_bytes
+from procprof.store.task_details import (
+    details_from_json,
+    details_to_json,
+    extremes_from_bytes,
+    extremes_to_bytes,
+)
 from procprof.telemetry.model import (
     ACTIONS,
+    COMPUTE,
     HOST_COLUMNS,
     OUTCOMES,
     PROCESS_COLUMNS,
+    Event,
     Lane,
     Metric,
     Resources,
@@ -27,29 +37,44 @@ from procprof.telemetry.model import (
 FOLDER = "telemetry"
 TOTALS = f"{FOLDER}/totals.json.gz"
 METRICS = f"{FOLDER}/metrics.json.gz"
+EXTREMES = f"{FOLDER}/extremes.json.gz"
 METRIC_LABELS = Metric._fields[:-1]
-LARGEST = 2**62
 SERIES_PER_PAGE = 100
+EVENTS_PER_PAGE = 100_000
 T = TypeVar("T")
 
 
+class Pages(NamedTuple):
+    """How many files there are of each kind."""
+
+    task_pages: int = 0
+    resource_pages: int = 0
+    event_pages: int = 0
+    extreme_pages: int = 0
+
+
 def telemetry_files(
-    tasks: Iterable[TaskPage],
-    resources: Resources,
-    metrics: Sequence[Metric],
-    totals: Callable[[], Totals],
+    telemetry: Telemetry, totals: Callable[[], Totals]
 ) -> Iterator[tuple[str, bytes]]:
-    """The totals are asked for last, since reading the tasks may add to them."""
+    """The tasks are asked for first, since reading them may add to the rest."""
     task_pages = 0
-    for task_pages, page in enumerate(tasks, 1):
-        yield tasks_file(task_pages - 1), pack(vars(page) | {"start": _steps(page.start)})
+    for task_pages, page in enumerate(telemetry.tasks(), 1):
+        yield tasks_file(task_pages - 1), tasks_to_bytes(page)
+    resources = telemetry.resources()
     firsts = range(0, max(len(resources.processes), len(resources.hosts)), SERIES_PER_PAGE)
     for number, first in enumerate(firsts):
         part = slice(first, first + SERIES_PER_PAGE)
         series = Resources(resources.processes[part], resources.hosts[part])
         yield resources_file(number), resources_to_bytes(series)
-    yield METRICS, metrics_to_bytes(metrics)
-    yield TOTALS, totals_to_bytes(totals(), task_pages, len(firsts))
+    yield METRICS, metrics_to_bytes(telemetry.metrics())
+    events, extremes = telemetry.events(), telemetry.extremes()
+    event_firsts = range(0, len(events), EVENTS_PER_PAGE)
+    for number, first in enumerate(event_firsts):
+        yield events_file(number), events_to_bytes(events[first : first + EVENTS_PER_PAGE])
+    if extremes:
+        yield EXTREMES, extremes_to_bytes(extremes)
+    pages = Pages(task_pages, len(firsts), len(event_firsts), 1 if extremes else 0)
+    yield TOTALS, totals_to_bytes(totals(), pages)
 
 
 def telemetry_by_size(files: Mapping[str, bytes]) -> Iterator[tuple[dict[str, bytes], str]]:
@@ -58,12 +83,12 @@ def telemetry_by_size(files: Mapping[str, bytes]) -> Iterator[tuple[dict[str, by
         return
     whole = {name: data for name, data in files.items() if name.startswith(f"{FOLDER}/")}
     yield whole, ""
-    totals, task_pages, resource_pages = totals_from_bytes(files[TOTALS])
-    tasks = set(map(tasks_file, range(task_pages)))
+    totals, pages = totals_from_bytes(files[TOTALS])
+    tasks = {*map(tasks_file, range(pages.task_pages)), EXTREMES}
     no_tasks = {name: data for name, data in whole.items() if name not in tasks}
-    no_tasks[TOTALS] = totals_to_bytes(totals, 0, resource_pages)
+    no_tasks[TOTALS] = totals_to_bytes(totals, pages._replace(task_pages=0, extreme_pages=0))
     yield no_tasks, "the task stream"
-    least = {TOTALS: totals_to_bytes(totals, 0, 0)}
+    least = {TOTALS: totals_to_bytes(totals, Pages())}
     yield least | {METRICS: metrics_to_bytes([])}, "all telemetry but its totals"
     yield {}, "the telemetry"
 
@@ -77,7 +102,21 @@ def read_telemetry(read: Callable[[str], bytes | None], name: str) -> Telemetry:
                 raise DamagedFileError("it is missing")
             return parse(data)
 
-    totals, task_pages, resource_pages = parsed(TOTALS, totals_from_bytes)
+    totals, (task_pages, resource_pages, event_pages, extreme_pages) = parsed(
+        TOTALS, totals_from_bytes
+    )
+
+    def tasks() -> Iterator[TaskPage]:
+        first = 0
+        for number in range(task_pages):
+            page = parsed(tasks_file(number), partial(tasks_from_bytes, first=first))
+            first += page.action.count(COMPUTE)
+            yield page
+
+    @cache
+    def events() -> list[Event]:
+        pages = (parsed(events_file(n), events_from_bytes) for n in range(event_pages))
+        return sorted(chain.from_iterable(pages), key=lambda event: event.time)
 
     @cache
     def resources() -> Resources:
@@ -89,14 +128,20 @@ def read_telemetry(read: Callable[[str], bytes | None], name: str) -> Telemetry:
 
     return Telemetry(
         totals,
-        lambda: (parsed(tasks_file(page), tasks_from_bytes) for page in range(task_pages)),
+        tasks,
         resources,
         lambda: parsed(METRICS, metrics_from_bytes),
+        events,
+        lambda: parsed(EXTREMES, extremes_from_bytes) if extreme_pages else (),
     )
 
 
 def tasks_file(page: int) -> str:
     return f"{FOLDER}/tasks-{page}.json.gz"
+
+
+def events_file(page: int) -> str:
+    return f"{FOLDER}/events-{page}.json.gz"
 
 
 def resources_file(page: int) -> str:
@@ -113,51 +158,61 @@ def reading(name: str) -> Iterator[None]:
         raise DamagedFileError(cannot_read(name, "its telemetry is malformed")) from error
 
 
-def totals_to_bytes(totals: Totals, task_pages: int, resource_pages: int) -> bytes:
+def totals_to_bytes(totals: Totals, pages: Pages) -> bytes:
     document = {
         "cluster": totals.cluster and totals.cluster._asdict(),
         "roles": {role: usage._asdict() for role, usage in totals.roles.items()},
         "processes": {key: usage._asdict() for key, usage in totals.processes.items()},
         "tasks": dict(totals.tasks),
+        "limits": dict(totals.limits),
     }
-    return pack(document | {"task_pages": task_pages, "resource_pages": resource_pages})
+    return pack(document | pages._asdict())
 
 
-def totals_from_bytes(data: bytes) -> tuple[Totals, int, int]:
-    """With the numbers of task pages and of resource pages."""
+def totals_from_bytes(data: bytes) -> tuple[Totals, Pages]:
     document = unpack(data)
     totals = Totals(
         _usage(document["cluster"]) if document["cluster"] else None,
         {role: _usage(usage) for role, usage in document["roles"].items()},
         {key: _usage(usage) for key, usage in document["processes"].items()},
-        {key: _integers([count])[0] for key, count in document["tasks"].items()},
+        {key: integers([count])[0] for key, count in document["tasks"].items()},
+        {key: integers([limit], 1)[0] for key, limit in document.get("limits", {}).items()},
     )
-    task_pages, resource_pages = _integers([document["task_pages"], document["resource_pages"]])
-    return totals, task_pages, resource_pages
+    counts = {"event_pages": 0, "extreme_pages": 0} | document
+    return totals, Pages(*integers([counts[name] for name in Pages._fields]))
 
 
 def _usage(entry: Any) -> Usage:
     mean, peak = (
-        None if entry[name] is None else _integers([entry[name]])[0]
+        None if entry[name] is None else integers([entry[name]])[0]
         for name in ("mean_memory_bytes", "peak_memory_bytes")
     )
     return Usage(finite(entry["seconds"]), finite(entry["cpu_seconds"]), mean, peak)
 
 
-def tasks_from_bytes(data: bytes) -> TaskPage:
+def tasks_to_bytes(page: TaskPage) -> bytes:
+    document = vars(page) | {"start": to_steps(page.start), "details": details_to_json(page)}
+    del document["first"]
+    return pack(document)
+
+
+def tasks_from_bytes(data: bytes, first: int) -> TaskPage:
     document = unpack(data)
-    lanes = [Lane(str(key), _integers([thread])[0]) for key, thread in document["lanes"]]
+    lanes = [Lane(str(key), integers([thread])[0]) for key, thread in document["lanes"]]
     prefixes = list(map(str, document["prefixes"]))
-    start = _from_steps(document["start"])
+    start = from_steps(document["start"])
     bounds = {"length": LARGEST, "lane": len(lanes), "prefix": len(prefixes)}
     bounds |= {"action": len(ACTIONS), "outcome": len(OUTCOMES)}
-    columns = [_column(document[name], len(start), bound) for name, bound in bounds.items()]
-    return TaskPage(lanes, prefixes, start, *columns)
+    length, lane, prefix, action, outcome = (
+        checked_column(document[name], len(start), bound) for name, bound in bounds.items()
+    )
+    page = TaskPage(lanes, prefixes, start, length, lane, prefix, action, outcome, first)
+    return replace(page, details=details_from_json(document.get("details"), page))
 
 
 def resources_to_bytes(resources: Resources) -> bytes:
     def entry(s: Samples) -> dict[str, Any]:
-        return {"process": s.process, "start": _steps(s.start), "length": s.length, **s.columns}
+        return {"process": s.process, "start": to_steps(s.start), "length": s.length, **s.columns}
 
     return pack({kind: list(map(entry, series)) for kind, series in vars(resources).items()})
 
@@ -171,9 +226,9 @@ def resources_from_bytes(data: bytes) -> Resources:
 
 
 def _samples(entry: Any, names: Sequence[str]) -> Samples:
-    start = _from_steps(entry["start"])
-    columns = {name: _column(entry[name], len(start)) for name in names if name in entry}
-    length = _column(entry["length"], len(start))
+    start = from_steps(entry["start"])
+    columns = {name: checked_column(entry[name], len(start)) for name in names if name in entry}
+    length = checked_column(entry["length"], len(start))
     if not start or 0 in length:
         raise ValueError("an interval is empty")
     return Samples(str(entry["process"]), start, length, columns)
@@ -191,7 +246,7 @@ def metrics_to_bytes(metrics: Sequence[Metric]) -> bytes:
 def metrics_from_bytes(data: bytes) -> list[Metric]:
     document = unpack(data)
     names, values = list(map(str, document["names"])), document["value"]
-    columns = [_column(document[field], len(values), len(names)) for field in METRIC_LABELS]
+    columns = [checked_column(document[field], len(values), len(names)) for field in METRIC_LABELS]
     labels = ([names[n] for n in column] for column in columns)
     return [metric_from_row(row) for row in zip(*labels, values, strict=True)]
 
@@ -199,31 +254,3 @@ def metrics_from_bytes(data: bytes) -> list[Metric]:
 def metric_from_row(row: Sequence[Any]) -> Metric:
     process, context, prefix, activity, unit = map(str, row[:-1])
     return Metric(process, context, prefix, activity, unit, finite(row[-1]))
-
-
-def finite(value: Any) -> float:
-    if not (math.isfinite(value) and abs(value) < 1e100):
-        raise ValueError(value)
-    return float(value)
-
-
-def _steps(times: Sequence[int]) -> list[int]:
-    return [later - earlier for earlier, later in pairwise([0, *times])]
-
-
-def _from_steps(steps: Any) -> list[int]:
-    return _integers(list(accumulate(_integers(steps, -LARGEST))), -LARGEST)
-
-
-def _column(values: Any, size: int, bound: int = LARGEST) -> list[int]:
-    if len(values) != size:
-        raise ValueError("columns differ in length")
-    return _integers(values, 0, bound)
-
-
-def _integers(values: Any, least: int = 0, bound: int = LARGEST) -> list[int]:
-    if not isinstance(values, list) or set(map(type, values)) - {int}:
-        raise TypeError("not a list of integers")
-    if values and not least <= min(values) <= max(values) < bound:
-        raise ValueError("out of range")
-    return values

@@ -99,6 +99,11 @@ def _real_intervals(telemetry: Telemetry) -> Iterator[TaskPage]:
         false = {n for n, kind in enumerate(page.action) if kind in DISK and not is_real(page, n)}
         if false:
             rows = [row for n, row in enumerate(page.rows()) if n not in false]
-            columns = [[row[column] for row in rows] for column in range(6)]
-            page = TaskPage(page.lanes, page.prefixes, *columns)
+            start, length, lane, prefix, action, outcome = (
+                [row[column] for row in rows] for column in range(6)
+            )
+            columns = (start, length, lane, prefix, action, outcome)
+            page = TaskPage(
+                page.lanes, page.prefixes, *columns, first=page.first, details=page.details
+            )
         yield page

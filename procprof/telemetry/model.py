@@ -1,11 +1,12 @@
-"""Tasks, resources and fine performance metrics, on the capture's clock.
+"""Tasks, events, resources and fine performance metrics, on the capture's clock.
 
 Times are whole microseconds since the capture's start. A process is named by its manifest key.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from itertools import count
+from typing import Any, NamedTuple
 
 MICROSECONDS = 1_000_000
 ACTIONS = ("compute", "transfer", "disk-read", "disk-write")
@@ -15,6 +16,7 @@ OK, ERROR, RETRIED = range(3)
 PROCESS_COLUMNS = ("cpu", "memory", "held", "spilled")
 HOST_COLUMNS = ("received", "sent", "read", "written")
 GAUGES = ("memory", "held", "spilled")
+EVENT_KINDS = ("join", "leave", "death", "pause", "resume", "graph")
 
 
 class Lane(NamedTuple):
@@ -25,8 +27,44 @@ class Lane(NamedTuple):
 
 
 @dataclass(frozen=True)
+class TaskDetails:
+    """Columns with a row for each computation of a page, in order. None is unknown.
+
+    `span` indexes `spans`, in which the default span is empty. `ready` is when the scheduler knew
+    that the task could run. `needs` is how many results it took. `dependencies` has the numbers of
+    the recorded tasks that made the last few of those, rising, and all lower than its own.
+    """
+
+    spans: Sequence[str]
+    span: Sequence[int]
+    nbytes: Sequence[int | None]
+    ready: Sequence[int | None]
+    needs: Sequence[int | None]
+    dependencies: Sequence[Sequence[int]]
+
+
+class Attempt(NamedTuple):
+    """One computation, with its details."""
+
+    number: int
+    start: int
+    length: int
+    lane: Lane
+    prefix: str
+    outcome: int
+    span: str = ""
+    nbytes: int | None = None
+    ready: int | None = None
+    needs: int | None = None
+    dependencies: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
 class TaskPage:
-    """Intervals, as columns. Those of one task are together, and its computation comes last."""
+    """Intervals, as columns. Those of one task are together, and its computation comes last.
+
+    Computations are numbered through all pages, here from `first`. Older captures lack `details`.
+    """
 
     lanes: Sequence[Lane]
     prefixes: Sequence[str]
@@ -36,10 +74,60 @@ class TaskPage:
     prefix: Sequence[int]
     action: Sequence[int]
     outcome: Sequence[int]
+    first: int = 0
+    details: TaskDetails | None = None
 
     def rows(self) -> Iterable[tuple[int, int, int, int, int, int]]:
         columns = (self.start, self.length, self.lane, self.prefix, self.action, self.outcome)
         return zip(*columns, strict=True)
+
+    def computations(self) -> list[int]:
+        """Their rows."""
+        return [row for row, action in enumerate(self.action) if action == COMPUTE]
+
+    def attempts(self) -> Iterator[Attempt]:
+        rows = self.computations()
+        columns = (self.start, self.length, self.lane, self.prefix, self.outcome)
+        start, length, lane, prefix, outcome = (map(c.__getitem__, rows) for c in columns)
+        names = map(self.lanes.__getitem__, lane), map(self.prefixes.__getitem__, prefix)
+        fields: list[Iterable[Any]] = [count(self.first), start, length, *names, outcome]
+        if own := self.details:
+            spans = map(own.spans.__getitem__, own.span)
+            fields += [spans, own.nbytes, own.ready, own.needs, own.dependencies]
+        return map(Attempt, *fields)
+
+
+class Extreme(NamedTuple):
+    """One of the slowest or largest few tasks of its prefix. A bundle has no `key`."""
+
+    number: int
+    prefix: str
+    key: str
+    process: str
+    length: int
+    nbytes: int | None
+
+
+class RunningTask(NamedTuple):
+    prefix: str
+    key: str
+
+
+class Event(NamedTuple):
+    """`process` is the worker, or for a graph the scheduler, which took it in during `length`.
+
+    `tasks` is how many a graph added, or how many had been sent to a worker that left or died.
+    `nbytes` is a graph's size as it was sent. `reason` is an `agent.notices.Notice`, or empty.
+    """
+
+    time: int
+    kind: str
+    process: str
+    length: int = 0
+    reason: str = ""
+    tasks: int | None = None
+    nbytes: int | None = None
+    running: tuple[RunningTask, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -84,12 +172,13 @@ class Usage(NamedTuple):
 
 @dataclass(frozen=True)
 class Totals:
-    """A process counts once, under its main role. `tasks` is by process."""
+    """A process counts once, under its main role. `tasks` and memory `limits` are by process."""
 
     cluster: Usage | None = None
     roles: Mapping[str, Usage] = field(default_factory=dict)
     processes: Mapping[str, Usage] = field(default_factory=dict)
     tasks: Mapping[str, int] = field(default_factory=dict)
+    limits: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -100,5 +189,8 @@ class Telemetry:
     tasks: Callable[[], Iterable[TaskPage]] = tuple
     resources: Callable[[], Resources] = Resources
     metrics: Callable[[], Sequence[Metric]] = tuple
+    events: Callable[[], Sequence[Event]] = tuple
+    """In order of time."""
+    extremes: Callable[[], Sequence[Extreme]] = tuple
     absent: str = ""
     damaged: bool = False

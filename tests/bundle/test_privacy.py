@@ -3,15 +3,16 @@
 import marshal
 import socket
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from distributed import span
 from hypothesis import given
 from hypothesis import strategies as st
 
 import procprof
-from procprof.agent.engines.sample import FALLBACK
 from procprof.agent.engines.trace import DEEP_RECURSION
 from procprof.agent.names import module_of
 from procprof.agent.notices import notice
@@ -23,7 +24,7 @@ from procprof.profile.functions import Function
 from procprof.profile.kinds import import_system, waits
 from procprof.store.writer import NOT_YET
 from tests.support.builders import POLL, function, profile, write_capture
-from tests.support.cluster import Cluster, end_capture
+from tests.support.cluster import Cluster, end_capture, wait_until
 from tests.support.commands import SAMPLES, needs_samples
 from tests.support.commands import procprof as run
 from tests.support.inspecting import contents, found_in, role_totals
@@ -39,8 +40,9 @@ def crunch(number):
     context_meter.digest_metric("/mnt/zqmetric/file", 1, "bytes")
     return sum(range(100_000)) + len("zqsource")
 """
-NEVER_RECORDED = ["zqenviron", "zqargument", "zqpassword", "zqtoken", "zqkey", "zqsource"]
+NEVER_RECORDED = ["zqenviron", "zqargument", "zqpassword", "zqtoken", "zqsource"]
 RECORDED = ["zquser", "zqinstall", "zqhost", "zqworker", "zqthread", "zqmetric", "zqsetting"]
+RECORDED += ["zqkey", "zqspan", "zqrunning", "zqlastbucket", "zqreason"]
 RECORDED += ["zqscratch", "zqbucket", "zqcredential", "127.0.0.1", sys.prefix, "site-packages"]
 
 
@@ -68,10 +70,25 @@ def test_markers_planted_in_a_real_cluster_are_nowhere_in_its_bundle(tmp_path, m
         for name in ("zqworker-a", "zqworker-b"):
             cluster.add_worker("--name", name, wait=False)
         cluster.wait_for_workers(2)
-        recorder = cluster.start_capture(capture)
+        recorder = cluster.start_capture(capture, "--checkpoint", "0.5s")
         keys = [f"crunch-{number}zqkey" for number in range(20)]
         keys += ["s3://me:zqcredential@zqbucket/part", "report_of_zquser"]
-        cluster.client.gather(cluster.client.map(crunch, range(len(keys)), key=keys))
+        client = cluster.client
+        with span("/mnt/zqspan/data", "load"):
+            client.gather(client.map(crunch, range(len(keys)), key=keys))
+        with span("fit"):
+            client.submit(abs, 1).result()
+        last = ["stuck-1zqrunning", "s3://zqlastbucket/part"]
+        stuck = client.map(time.sleep, [600, 600], key=last, workers=["zqworker-b"])
+        addresses = cluster.addresses()
+        wait_until(lambda: len(client.processing()[addresses["zqworker-b"]]) == len(stuck))
+        closing = {"action": "closing-worker", "reason": "worker-zqreason-fail-hard"}
+        client.log_event(addresses["zqworker-b"], closing)
+        saved = capture / "processes" / "worker-1.pstat", capture / "processes" / "worker-0.pstat"
+        now = time.time()
+        wait_until(lambda: all(f.exists() and f.stat().st_mtime > now + 0.5 for f in saved))
+        cluster.workers["w1"].kill()
+        cluster.wait_for_workers(1)
         end_capture(recorder)
 
     markers = NEVER_RECORDED + RECORDED
@@ -92,6 +109,11 @@ def test_markers_planted_in_a_real_cluster_are_nowhere_in_its_bundle(tmp_path, m
         ".../planted_job.py",
         20,
     )
+    assert {task["span"][:1] for task in copy.tasks} == {"…", "f"}
+    assert {task["key"] for task in copy.tasks} == {None}
+    (death,) = (event for event in copy.events if event["kind"] == "death")
+    assert death["reason"] == "it closed (…)" and "stuck" in death["running_prefixes"]
+    assert set(copy.source.telemetry.totals.limits) == {"worker-0", "worker-1"}
     info = copy.info().to_dict()
     assert [p["name"] for p in info["processes"]] == ["scheduler", "worker-0", "worker-1"]
     assert info["settings"]["distributed.scheduler.work-stealing"] == "False"
@@ -137,7 +159,7 @@ def test_no_redact_keeps_everything_and_says_so(telltale, tmp_path):
 
 def test_procprofs_own_messages_stay_whole(tmp_path):
     messages = (
-        FALLBACK,
+        notice("plain-samples"),
         DEEP_RECURSION,
         f"{notice('children-unseen')} (worker-0, client and 3 more)",
     )

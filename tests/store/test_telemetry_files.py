@@ -2,9 +2,10 @@
 
 import csv
 import json
+import re
 import shutil
 from collections import Counter, defaultdict
-from itertools import pairwise
+from itertools import count, pairwise
 
 import pytest
 from hypothesis import given
@@ -41,6 +42,7 @@ def test_an_unfinished_capture_gives_what_the_finished_one_does(made, tmp_path):
     running, finished = api.load(tmp_path / "c"), api.load(made[0])
     assert running.tasks == finished.tasks
     assert running.resources == finished.resources
+    assert running.events == finished.events
     assert running.metrics == finished.metrics
     assert running.info().to_dict()["cpu_seconds"] == pytest.approx(made[1].cpu_seconds)
 
@@ -69,6 +71,23 @@ def test_tasks_that_were_not_saved_are_counted_and_reported(copy):
     assert info["warnings"] == ["The task stream lacks 199 task(s) that ended but were not saved"]
 
 
+def test_dependencies_cross_pages_and_skip_tasks_that_were_not_saved(tmp_path, monkeypatch):
+    monkeypatch.setattr("procprof.agent.telemetry.task_stream.CHUNK_TASKS", 33)
+    monkeypatch.setattr("procprof.store.gatherer.PAGE_INTERVALS", 40)
+    store, numbers = CaptureWriter.store_tasks, count()
+    monkeypatch.setattr(
+        CaptureWriter, "store_tasks", lambda *given: next(numbers) == 2 or store(*given)
+    )
+    write_capture(tmp_path / "c")
+    pages = list(api.load(tmp_path / "c").source.telemetry.tasks())
+    tasks = [task for page in pages for task in page.attempts()]
+    assert len(pages) > 2 and [task.number for task in tasks] == list(range(200 - 33))
+    # Each task's size is its place in the job, and it needs the task before.
+    for task in tasks:
+        expected = [] if task.nbytes in (0, 67) else [task.nbytes - 1]
+        assert [tasks[other].nbytes for other in task.dependencies] == expected
+
+
 def test_damaged_totals_cost_only_the_telemetry(copy):
     (copy / "telemetry" / "totals.json.gz").write_bytes(b"junk")
     info = api.load(copy).info().to_dict()
@@ -86,7 +105,7 @@ def spoiled(value, choices, junk):
 
 
 @given(
-    st.sampled_from(["totals", "tasks-0", "resources-0", "metrics"]),
+    st.sampled_from(["totals", "tasks-0", "resources-0", "metrics", "events-0", "extremes"]),
     st.lists(st.integers(0, 99), min_size=1, max_size=4),
     st.sampled_from([None, -1, 0, 2**61, 1e400, 0.5, "x", [], {}, [[]], True]),
 )
@@ -98,17 +117,21 @@ def test_any_damage_is_read_or_refused_in_one_line(made, tmp_path_factory, name,
     json.dumps(capture.info().to_dict(), allow_nan=False)
     assert "Hotspots" in capture.report().to_html()
     try:
-        json.dumps([capture.tasks, capture.resources, capture.metrics], allow_nan=False)
+        records = [capture.tasks, capture.resources, capture.metrics, capture.events]
+        json.dumps(records, allow_nan=False)
         timeline_png(capture.source)
     except api.ProcprofError as error:
         assert f"{name}.json.gz" in str(error) or "it is missing" in str(error)
 
 
-@pytest.mark.parametrize("table", ["tasks", "resources", "metrics"])
+@pytest.mark.parametrize("table", ["tasks", "resources", "metrics", "events"])
 def test_csv_has_the_records_and_no_formula(made, tmp_path, table):
     procprof("export", made[0], "--format", "csv", "--table", table, "-o", tmp_path / "t.csv")
     expected = [
-        {name: "" if v is None else str(v).replace("=", "'=") for name, v in record.items()}
+        {
+            name: "" if v is None else re.sub("^(?=[=-][a-z])", "'", str(v))
+            for name, v in record.items()
+        }
         for record in getattr(api.load(made[0]), table)
     ]
     assert read_csv(tmp_path / "t.csv") == expected

@@ -72,6 +72,9 @@ def write_capture(
 
     stream = TaskStream("stream", keep_intervals=True)
     stream.deliver = writer.store_tasks
+    stream.note_event("present", STARTED, worker=["tcp://w0", "w0"], limit=1024 * MEBIBYTE)
+    stream.note_event("graph", STARTED, stop=STARTED + 0.001, tasks=tasks, bytes=MEBIBYTE)
+    stream.note_event("leave", STARTED + seconds, worker=["tcp://w0", "w0"], reason="retired")
     lanes = workers * threads
     slot = seconds / -(-max(1, tasks) // lanes)
     for number in range(tasks):
@@ -84,7 +87,9 @@ def write_capture(
         if turn and chance.random() < 0.5:
             intervals.insert(0, {"action": "transfer", "start": start - length / 3, "stop": start})
         outcome = ERROR if number == tasks - 1 else OK
-        stream.note((prefix, number), outcome, f"tcp://w{lane // threads}", lane + 1, intervals)
+        details = (None, number, start - slot / 20, min(number, 1), [number - 1])
+        worker = f"tcp://w{lane // threads}"
+        stream.note((prefix, number), outcome, worker, lane + 1, intervals, "", details)
         truth.tasks[prefix] += 1
         truth.compute_seconds[prefix] += length
         if number % 10_000 == 0:

@@ -104,6 +104,11 @@ def hooks(dask_worker=None):
         "plugins": sorted(server.plugins),
         "worker_plugins": sorted(getattr(server, "worker_plugins", ())),
         "handlers": sorted(server.handlers),
+        "stream_handlers": sorted(
+            name
+            for name, handler in server.stream_handlers.items()
+            if getattr(handler, "__name__", "").startswith("around_")
+        ),
         "metadata": sorted(getattr(server, "task_metadata", ())),
         "lock": type(getattr(server, "active_threads_lock", None)).__name__,
     }

@@ -64,8 +64,7 @@ class SchedulerSide(ServerSide):
 
     def unhook(self) -> None:
         scheduler = self.server
-        if listener := scheduler.plugins.pop(self.name, None):
-            listener.remove()
+        scheduler.plugins.pop(self.name, None)
         scheduler.task_metadata.get(NAME, {}).pop(self.plan["id"], None)
         if not set(scheduler_sides(scheduler)) - {self}:
             scheduler.task_metadata.pop(NAME, None)
@@ -85,6 +84,8 @@ class SchedulerSide(ServerSide):
             self.stopped = time.time()
         super().hold()
         self._chunks.stop()
+        if listener := self.server.plugins.get(self.name):
+            listener.remove()
         self.server.worker_plugins.pop(self.name, None)
         self.roster.tickets.update(dict.fromkeys(self.roster.tickets, HELD))
 
@@ -193,13 +194,16 @@ class RosterListener(TaskListener):
 
     def add_worker(self, scheduler: Any, worker: str) -> None:
         self._side.admit(worker)
+        super().add_worker(scheduler, worker)
 
-    def remove_worker(self, scheduler: Any, worker: str, **_details: object) -> None:
+    def remove_worker(self, scheduler: Any, worker: str, **details: object) -> None:
         self._side.roster.note_departure(worker)
+        super().remove_worker(scheduler, worker, **details)
 
     def restart(self, scheduler: Any) -> None:
         """A restart clears the scheduler's metadata."""
         self._side.publish_tickets()
+        super().restart(scheduler)
 
     async def before_close(self) -> None:
         await self._side.wait_for_owner()

@@ -1,54 +1,160 @@
 """Feed a task stream from a scheduler, and hold its chunks until the capture's owner asks."""
 
+import contextlib
 import threading
+import time
+import weakref
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
+from operator import attrgetter, countOf
+from types import FunctionType
 from typing import Any
 
 from distributed.diagnostics.plugin import SchedulerPlugin
 
-from ..telemetry.task_stream import CHUNK_SECONDS, ERROR, OK, RETRIED, TaskStream
+from ..telemetry.task_stream import CHUNK_SECONDS, ERROR, OK, RETRIED, TaskStream, latest
 from ..threads import OWN_THREAD_PREFIX
+from .worker_events import WorkerEvents
 
 MAX_WAITING_BYTES = 32 * 2**20
+RUNNABLE = frozenset(("processing", "queued", "no-worker"))
 
 
 class TaskListener(SchedulerPlugin):  # type: ignore[misc]
+    """It remembers a task only while that is runnable or its result is in memory."""
+
     def __init__(self, stream: TaskStream, scheduler: Any) -> None:
         self._stream = stream
         self._scheduler = stream.scheduler = scheduler
-        self._handle_error = handle_error = scheduler.stream_handlers["task-erred"]
+        self._detailed = stream.keeps_intervals
+        self._ready: dict[object, float] = {}
+        self._numbers: dict[object, int] = {}
+        self._new_tasks: int | None = None
+        self._workers = WorkerEvents(stream, scheduler)
+        self._wrapped: list[tuple[str, Any, Any]] = []
+        self._wrap("task-erred", _around_task_erred)
+        if self._detailed:
+            self._wrap("update-graph", _around_update_graph)
 
-        # No transition tells of an attempt that is to be retried.
-        def around_task_erred(**message: Any) -> Any:
-            self._note_retry(message)
-            return handle_error(**message)
-
-        self._wrapper = scheduler.stream_handlers["task-erred"] = around_task_erred
+    def _wrap(self, name: str, around: Callable[[Any, Any], Any]) -> None:
+        """distributed caches its handlers, so these must not keep the agent's modules alive."""
+        handlers = self._scheduler.stream_handlers
+        made = around(handlers[name], weakref.ref(self))
+        wrapper = FunctionType(made.__code__, {}, closure=made.__closure__)
+        self._wrapped.append((name, handlers[name], wrapper))
+        handlers[name] = wrapper
 
     def remove(self) -> None:
-        if self._scheduler.stream_handlers["task-erred"] is self._wrapper:
-            self._scheduler.stream_handlers["task-erred"] = self._handle_error
+        handlers = self._scheduler.stream_handlers
+        for name, original, wrapper in self._wrapped:
+            if handlers[name] is wrapper:
+                handlers[name] = original
+        self._detailed = False
+        self._forget_tasks()
 
-    def _note_retry(self, message: dict[str, Any]) -> None:
+    def _forget_tasks(self) -> None:
+        self._ready.clear()
+        self._numbers.clear()
+
+    def note_retry(self, message: dict[str, Any]) -> None:
+        """No transition tells of an attempt that is to be retried."""
         task = self._scheduler.tasks.get(message.get("key"))
         if task is not None and task.retries > 0 and task.run_id == message.get("run_id"):
             self._note(task.key, RETRIED, message)
 
-    def transition(self, key: object, start: str, finish: str, *_: object, **details: Any) -> None:
+    def transition(self, key: object, start: str, finish: str, *_: object, **message: Any) -> None:
         if start == "processing" and finish in ("memory", "erred"):
-            self._note(key, OK if finish == "memory" else ERROR, details)
+            self._note(key, OK if finish == "memory" else ERROR, message)
+        elif start == "memory":
+            self._numbers.pop(key, None)
+        elif start in RUNNABLE:
+            if finish not in RUNNABLE:
+                self._ready.pop(key, None)
+        elif finish in RUNNABLE and self._detailed:
+            self._ready[key] = time.time()
 
-    def _note(self, key: object, outcome: int, details: dict[str, Any]) -> None:
-        get = details.get
+    def _note(self, key: object, outcome: int, message: dict[str, Any]) -> None:
+        get = message.get
         worker, stimulus = get("worker") or "unknown", get("stimulus_id") or ""
-        self._stream.note(key, outcome, worker, get("thread"), get("startstops"), stimulus)
+        if not self._detailed:
+            self._stream.note(key, outcome, worker, None, None)
+            return
+        task, numbers = self._scheduler.tasks[key], self._numbers
+        needed, annotations = task.dependencies, task.annotations
+        details = (
+            annotations and annotations.get("span"),
+            get("nbytes"),
+            self._ready.pop(key, None),
+            len(needed),
+            latest([numbers.get(other.key, -1) for other in needed]) if needed else (),
+        )
+        intervals = get("startstops")
+        number = self._stream.note(
+            key, outcome, worker, get("thread"), intervals, stimulus, details
+        )
+        if outcome == OK and number is not None:
+            numbers[key] = number
+
+    def graph_arrives(self, message: dict[str, Any]) -> tuple[float, int | None]:
+        size = None
+        with contextlib.suppress(Exception):
+            graph = message.get("expr_ser") or message.get("graph_ser")
+            frames = graph.frames if graph else message["graph_frames"]
+            size = sum(memoryview(frame).nbytes for frame in frames)
+        return time.time(), size
+
+    def update_graph(self, scheduler: Any, *_: object, tasks: Any = (), **__: object) -> None:
+        """`tasks` includes those that earlier graphs have begun or computed."""
+        if self._detailed:
+            known = filter(None, map(scheduler.tasks.get, tasks))
+            self._new_tasks = countOf(map(attrgetter("state"), known), "released")
+
+    def graph_taken_in(self, began: float, size: int | None) -> None:
+        """Nothing is awaited between `update_graph` and this, so graphs cannot be mixed up."""
+        tasks, self._new_tasks = self._new_tasks, None
+        self._stream.note_event("graph", began, stop=time.time(), tasks=tasks, bytes=size)
+
+    def add_worker(self, scheduler: Any, worker: str) -> None:
+        self._workers.arrive(worker)
+
+    def remove_worker(self, scheduler: Any, worker: str, **details: object) -> None:
+        self._workers.depart(worker, str(details.get("stimulus_id")))
+
+    def log_event(self, topic: object, msg: object) -> None:
+        self._workers.read(topic, msg)
+
+    def restart(self, scheduler: Any) -> None:
+        self._forget_tasks()
 
     # Dask's own empty methods would show in the profile. These are left out of it.
-    def update_graph(self, *_: object, **__: object) -> None: ...
-    def log_event(self, *_: object, **__: object) -> None: ...
     def add_client(self, *_: object, **__: object) -> None: ...
     def remove_client(self, *_: object, **__: object) -> None: ...
+
+
+def _around_task_erred(handle: Any, listening: "weakref.ref[TaskListener]") -> Any:
+    def around_task_erred(**message: Any) -> Any:
+        if listener := listening():
+            listener.note_retry(message)
+        return handle(**message)
+
+    return around_task_erred
+
+
+def _around_update_graph(handle: Any, listening: "weakref.ref[TaskListener]") -> Any:
+    async def around_update_graph(**message: Any) -> Any:
+        listener = listening()
+        if listener is None:
+            return await handle(**message)
+        arrival, handling = listener.graph_arrives(message), handle(**message)
+        # The scheduler lets go of the pickled graph as soon as it can.
+        del message
+        try:
+            return await handling
+        finally:
+            listener.graph_taken_in(*arrival)
+
+    return around_update_graph
 
 
 class ChunkQueue:

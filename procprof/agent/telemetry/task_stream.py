@@ -1,12 +1,14 @@
-"""Finished tasks, noted cheaply where they end, and packed into chunks on an unprofiled thread."""
+"""Tasks and events, noted cheaply as they happen and packed into chunks on an unprofiled thread."""
 
 import gzip
 import json
 import math
 import sys
+import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from heapq import nlargest
 from typing import Any
 
 from .. import identity
@@ -17,9 +19,17 @@ CHUNK_SECONDS = 2.0
 CHUNK_TASKS = 20_000
 MAX_UNPACKED = 500_000
 MICROSECONDS = 1_000_000
+KEPT_DEPENDENCIES = 8
+KEPT_KEYS = 5
+LONGEST_TEXT = 200
 
 Interval = Mapping[str, Any]
 """One of Dask's `startstops`: an action, a start and a stop."""
+
+Details = tuple[Any, int | None, float | None, int | None, Sequence[int]]
+"""A task's span annotation, its result's bytes, when it became ready, how many results it needed,
+and `latest` of those."""
+NO_DETAILS: Details = (None, None, None, None, ())
 
 
 class TaskStream:
@@ -36,8 +46,13 @@ class TaskStream:
         self.count = 0
         self.deliver: Callable[[bytes], None] | None = None
         self.scheduler: Any = None
-        self._keep_intervals = keep_intervals
-        self._unpacked: deque[tuple[Any, ...]] = deque(maxlen=MAX_UNPACKED)
+        self.keeps_intervals = keep_intervals
+        self.upcoming: dict[object, Any] = {}
+        """By key, the graph of each task that a local scheduler has handed out."""
+        self._unpacked: deque[tuple[Any, ...]] = deque()
+        self._events: deque[dict[str, Any]] = deque(maxlen=MAX_UNPACKED)
+        self._numbering = threading.Lock()
+        self._noted = self._packed = 0
         self._chunks = 0
         self._due = 0.0
 
@@ -49,14 +64,28 @@ class TaskStream:
         thread: int | None,
         intervals: Sequence[Interval] | None,
         stimulus: str = "",
-    ) -> None:
-        """Runs on profiled threads. `worker` is empty for a task of a local scheduler."""
-        if self.active:
+        details: Details = NO_DETAILS,
+    ) -> int | None:
+        """Runs on profiled threads. `worker` is empty for a task of a local scheduler.
+
+        Returns the task's number in the stream, if it is kept.
+        """
+        if not self.active:
+            return None
+        # A worker in this process would go on adding to its own list.
+        own = [*intervals] if intervals else [instant(time.time())]
+        task = (key, outcome, worker, thread, own, stimulus, details)
+        with self._numbering:
             self.count += outcome != RETRIED
-            if self._keep_intervals:
-                # A worker in this process would go on adding to its own list.
-                own = [*intervals] if intervals else [instant(time.time())]
-                self._unpacked.append((key, outcome, worker, thread, own, stimulus))
+            if not self.keeps_intervals or self._noted - self._packed >= MAX_UNPACKED:
+                return None
+            self._unpacked.append(task)
+            self._noted += 1
+            return self._noted - 1
+
+    def note_event(self, kind: str, when: float, **fields: object) -> None:
+        if self.active and self.keeps_intervals:
+            self._events.append({"kind": kind, "time": when, **fields})
 
     def attach(self, role: str, server: Any) -> None:
         """Tasks arrive through `note`."""
@@ -75,19 +104,20 @@ class TaskStream:
         return {"stream": self.id, "count": self.count}
 
     def drain(self) -> None:
-        waiting = len(self._unpacked)
-        while waiting > 0 and self.deliver is not None:
-            tasks = [self._unpacked.popleft() for _ in range(min(waiting, CHUNK_TASKS))]
-            waiting -= len(tasks)
-            self.deliver(self._pack(tasks))
+        most = max(len(self._unpacked), len(self._events))
+        for _ in range(0, most, CHUNK_TASKS):
+            if self.deliver is not None:
+                tasks, events = _taken(self._unpacked), _taken(self._events)
+                self._packed += len(tasks)
+                self.deliver(self._pack(tasks, events))
 
-    def _pack(self, tasks: list[tuple[Any, ...]]) -> bytes:
+    def _pack(self, tasks: list[tuple[Any, ...]], events: list[dict[str, Any]]) -> bytes:
         key_split = sys.modules["dask.utils"].key_split
         origin = math.floor(time.time())
         lanes: dict[tuple[str, int], int] = {}
         prefixes: dict[str, int] = {}
         rows = []
-        for key, outcome, worker, thread, intervals, stimulus in tasks:
+        for key, outcome, worker, thread, intervals, stimulus, _ in tasks:
             times = []
             is_plain = len(intervals) == 1 and intervals[0]["action"] == "compute"
             for interval in intervals if is_plain else _last_attempt(intervals):
@@ -115,9 +145,58 @@ class TaskStream:
             ],
             "prefixes": list(prefixes),
             "tasks": rows,
+            "first": self._packed - len(tasks),
+            "details": _details(tasks, rows, origin) if tasks else None,
+            "events": events,
         }
-        line = json.dumps(chunk, separators=(",", ":")) + "\n"
+        line = json.dumps(chunk, separators=(",", ":"), check_circular=False) + "\n"
         return gzip.compress(line.encode(), 1, mtime=0)
+
+
+def _taken(waiting: deque[Any]) -> list[Any]:
+    return [waiting.popleft() for _ in range(min(len(waiting), CHUNK_TASKS))]
+
+
+def latest(numbers: list[int]) -> list[int]:
+    """Those that ended last, of the tasks with these numbers. -1 is a task with no number."""
+    numbers.sort()
+    return numbers[-KEPT_DEPENDENCIES:]
+
+
+def _details(tasks: list[tuple[Any, ...]], rows: list[list[Any]], origin: int) -> dict[str, Any]:
+    annotations, sizes, ready, needs, latests = zip(*[task[-1] for task in tasks], strict=True)
+    spans = {"": 0}
+    span = [spans.setdefault(span_name(a), len(spans)) if a else 0 for a in annotations]
+    by_prefix = defaultdict(list)
+    for position, row in enumerate(rows):
+        by_prefix[row[1]].append(position)
+    notable = {
+        position
+        for figures in ([row[-1] for row in rows], [size or 0 for size in sizes])
+        for positions in by_prefix.values()
+        for position in nlargest(KEPT_KEYS, positions, key=figures.__getitem__)
+    }
+    return {
+        "spans": list(spans),
+        "span": span,
+        "bytes": [size and int(size) for size in sizes],
+        "ready": [when and int((when - origin) * MICROSECONDS) for when in ready],
+        "needs": needs,
+        "latest": latests,
+        "keys": [[position, key_text(tasks[position][0])] for position in sorted(notable)],
+    }
+
+
+def span_name(annotation: Any) -> str:
+    """From Dask's `span` annotation, which a job can set to anything."""
+    try:
+        return "/".join(map(str, annotation["name"]))
+    except (LookupError, TypeError):
+        return ""
+
+
+def key_text(key: object) -> str:
+    return str(key)[:LONGEST_TEXT]
 
 
 def instant(when: float) -> Interval:

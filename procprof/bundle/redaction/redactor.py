@@ -16,7 +16,19 @@ from procprof.bundle.redaction.text import (
 )
 from procprof.profile.model import IMPORT, THREAD_KINDS, Labels, Part, Profile
 from procprof.store.manifest import ENGINES, ROLES, Manifest, Process
-from procprof.telemetry.model import Lane, Metric, Resources, Samples, TaskPage, Telemetry, Totals
+from procprof.telemetry.model import (
+    Event,
+    Extreme,
+    Lane,
+    Metric,
+    Resources,
+    RunningTask,
+    Samples,
+    TaskDetails,
+    TaskPage,
+    Telemetry,
+    Totals,
+)
 
 MODES = ("capture", "api", "run", "exec")
 # A release, and git's description of a checkout. Any other local label may name its builder.
@@ -126,16 +138,34 @@ class Redactor:
                 {role: usage for role, usage in totals.roles.items() if role in ROLES},
                 {self.key(key): usage for key, usage in totals.processes.items()},
                 {self.key(key): tasks for key, tasks in totals.tasks.items()},
+                {self.key(key): limit for key, limit in totals.limits.items()},
             ),
             lambda: map(self._task_page, telemetry.tasks()),
             lambda: self._resources(telemetry.resources()),
             lambda: list(map(self._metric, telemetry.metrics())),
+            lambda: list(map(self._event, telemetry.events())),
+            lambda: list(map(self._extreme, telemetry.extremes())),
         )
 
     def _task_page(self, page: TaskPage) -> TaskPage:
         lanes = [Lane(self.key(lane.process), lane.thread) for lane in page.lanes]
         columns = (page.start, page.length, page.lane, page.prefix, page.action, page.outcome)
-        return TaskPage(lanes, list(map(self.label, page.prefixes)), *columns)
+        prefixes, details = list(map(self.label, page.prefixes)), None
+        if own := page.details:
+            spans = list(map(self.label, own.spans))
+            details = TaskDetails(
+                spans, own.span, own.nbytes, own.ready, own.needs, own.dependencies
+            )
+        return TaskPage(lanes, prefixes, *columns, page.first, details)
+
+    def _event(self, event: Event) -> Event:
+        running = tuple(RunningTask(self.label(task.prefix), "") for task in event.running)
+        what = (event.time, event.kind, self.key(event.process), event.length)
+        return Event(*what, self._message(event.reason), event.tasks, event.nbytes, running)
+
+    def _extreme(self, task: Extreme) -> Extreme:
+        prefix, process = self.label(task.prefix), self.key(task.process)
+        return Extreme(task.number, prefix, "", process, task.length, task.nbytes)
 
     def _resources(self, resources: Resources) -> Resources:
         def aliased(series: Sequence[Samples]) -> list[Samples]:
