@@ -15,6 +15,8 @@ _Tree: TypeAlias = tuple[int, Thread | None, list[CodeType | str | None], bytes]
 _Taken: TypeAlias = tuple[list[_Tree], int, bool, bool, bool]
 
 INTERFACE: int
+# Zero on a Python newer than those tested.
+KNOWS_INTERNALS: int
 
 def start(
     threads: dict[int, Thread],
@@ -47,5 +49,12 @@ if sys.version_info >= (3, 12):
     on_leave: Callable[..., None]
     on_call: Callable[..., None]
     on_builtin_return: Callable[..., None]
+
+    # Calls `local.callback`, which from then on must be set through this alone.
+    class Dispatcher:
+        callback: Callable[..., object]
+        def __init__(self, local: object, /) -> None: ...
+        def __call__(self, *arguments: object) -> object: ...
+
 else:
     def attach(frame: FrameType, event: str, argument: object, /) -> None: ...

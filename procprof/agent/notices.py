@@ -41,6 +41,10 @@ SENTENCES = {
     "<paths past the limit>",
     "open-calls-lost": "Calls still running at the stop are left out, because another cProfile "
     "was on",
+    "slow-dispatch": "Without procprof's native code, cProfile slows the job about half as much "
+    "again, to keep its threads apart; the counts are the same",
+    "greenlets-unseen": "This Python is newer than procprof knows, so just after a greenlet "
+    "switch, calls may be given to the wrong caller",
     "greenlets": "cProfile cannot follow greenlets, so where they switch, its callers and totals "
     "are wrong; use --engine trace or --engine sample",
     # Warnings from the owner, from reading, and from a bundle.

@@ -1,135 +1,219 @@
-"""What each engine and its peers cost a real scheduler, and a job that is bound by the GIL.
+"""What each engine and its peers cost a real scheduler, and the whole of a dataframe shuffle.
 
-ROUNDS in the environment sets the rounds, and ONLY a regular expression for the profilers.
+Each profiler has a cluster of its own, and the clusters take turns at one short job. A second
+cluster without a profiler shows how far two equal ones differ. The environment may set:
+
+JOBS            "scheduler", "shuffle" or both, with a comma
+SECONDS_EACH    how long to measure each job, after the clusters have started
+ROUNDS          a number of rounds, in place of that
+ONLY            a regular expression for the profilers
+MINUTES         the shuffle's partitions. 180 make 6,768 tasks, and 14 the same mix of tasks
 """
 
-import gc
+import asyncio
+import contextlib
+import datetime
+import itertools
 import os
 import platform
 import random
 import re
-import statistics
-import tempfile
-import threading
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
 
-from procprof.formats.packed_json import unpack
+import dask
+from distributed import Client, Scheduler, wait
+
 from scripts.benchmarks import profilers
-from scripts.benchmarks.measure import interleave
+from scripts.benchmarks.measure import Rounds, estimate, ratio_of_sums
+from scripts.benchmarks.paused_cluster import Member, PausedCluster, call_all
 
-ROUNDS = int(os.environ.get("ROUNDS", "30"))
+JOBS = os.environ.get("JOBS", "scheduler,shuffle").split(",")
+SECONDS_EACH = float(os.environ.get("SECONDS_EACH", "110"))
+ROUNDS = int(os.environ.get("ROUNDS", "0"))
 ONLY = os.environ.get("ONLY", "")
-TASKS = 500
-SAMPLERS = ("none", "sample", "Dask's own", "py-spy", "pyinstrument")
-YARDSTICK = "plain cProfile"
+MINUTES = int(os.environ.get("MINUTES", "14"))
+TRIVIAL_TASKS = 100
 
-_running: list[profilers.Stop] = []
+NONE, CONTROL, YARDSTICK = "none", "none, again", "plain cProfile"
+# The dearer a profiler, the less a percent matters, so it takes part in every nth round alone.
+EVERY = {
+    NONE: 1,
+    "sample": 1,
+    "trace": 1,
+    "trace --builtins": 2,
+    "cprofile": 2,
+    "cprofile --no-builtins": 8,
+    "pyinstrument": 8,
+    YARDSTICK: 2,
+    "plain pyinstrument": 8,
+    "yappi": 8,
+    "py-spy": 8,
+    CONTROL: 2,
+}
+# It cannot be paused along with its target, and leaves no mark on it.
+STARTED_EACH_ROUND = "py-spy"
+
+_stops: list[profilers.Stop] = []
 
 
-def begin(start: Callable[[], profilers.Stop]) -> float:
-    """Full collections would fall into some rounds and not others."""
-    gc.collect()
-    gc.freeze()
-    _running.append(start())
+def start_profiler(server: Any, name: str) -> float:
+    before = time.process_time()
+    _stops.append(profilers.start_on(server, NONE if name == CONTROL else name))
+    return time.process_time() - before
+
+
+def stop_profiler(_server: Any) -> float:
+    before = time.process_time()
+    _stops.pop()()
+    return time.process_time() - before
+
+
+async def cpu_seconds_when_idle(scheduler: Scheduler) -> float:
+    while scheduler.tasks:
+        await asyncio.sleep(0.005)
     return time.process_time()
 
 
-def end() -> float:
-    now = time.process_time()
-    _running.pop()()
-    return now
+def tasks_run(scheduler: Scheduler) -> int:
+    return sum(prefix.state_counts["memory"] for prefix in scheduler.task_prefixes.values())
 
 
-def estimate(figure: Callable[[Sequence[int]], float], digits: int = 2) -> str:
-    """The figure for all rounds, and its 95% interval from resampling them."""
-    rounds, chance = range(ROUNDS), random.Random(0)
-    again = sorted(figure(chance.choices(rounds, k=ROUNDS)) for _ in range(1000))
-    return f"{figure(rounds):.{digits}f} ({again[25]:.{digits}f} to {again[974]:.{digits}f})"
+async def run_trivial_tasks(client: Client) -> None:
+    graph: dict[Any, Any] = {("step", n): (abs, n) for n in range(TRIVIAL_TASKS)}
+    graph["sum", 0] = (sum, list(graph))
+    await client.get(graph, ("sum", 0), sync=False)
 
 
-def print_ratios(figures: dict[str, list[float]]) -> None:
-    def ratio(name: str, rounds: Sequence[int]) -> float:
-        return statistics.median(figures[name][n] / figures["none"][n] for n in rounds)
-
-    def added(name: str, rounds: Sequence[int]) -> float:
-        return (ratio(name, rounds) - 1) / (ratio(YARDSTICK, rounds) - 1)
-
-    for name in list(figures)[1:]:
-        line = f"  {name:28} {estimate(partial(ratio, name))}"
-        if YARDSTICK in figures and name.startswith(("trace", "cprofile")):
-            line += f"   adds {estimate(partial(added, name))} of what {YARDSTICK} adds"
-        print(line)
+async def run_shuffle(client: Client) -> float:
+    first = datetime.datetime(2000, 1, 1)
+    last = first + datetime.timedelta(minutes=MINUTES)
+    started = time.perf_counter()
+    table = dask.datasets.timeseries(first, last, partition_freq="1min", seed=0)
+    await wait(client.persist(table.shuffle("id", shuffle_method="tasks")))
+    return time.perf_counter() - started
 
 
-def scheduler_cost(contenders: dict[str, Callable[[], profilers.Stop]]) -> None:
-    from tests.support.cluster import Cluster
-
-    graph = {("step", n): (abs, n) for n in range(TASKS)}
-    graph["sum", 0] = (sum, list(graph))  # type: ignore[assignment]
-    env = {
-        "PYTHONPATH": str(Path(__file__).parents[2]),
-        "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
-    }
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        Cluster(folder, env=env, has_procprof=True) as cluster,
-    ):
-        client = cluster.client
-
-        def cpu_seconds(start: Callable[[], profilers.Stop]) -> float:
-            before = client.run_on_scheduler(begin, start)
-            client.get(graph, ("sum", 0))
-            while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
-                time.sleep(0.01)
-            return float(client.run_on_scheduler(end) - before)
-
-        runs = {name: partial(cpu_seconds, start) for name, start in contenders.items()}
-        interleave(runs, 1)
-        figures = interleave(runs, ROUNDS)
-    per_task = statistics.median(figures["none"]) / TASKS * 1e6
-    print(f"Scheduler's CPU time, all threads, against {per_task:.0f} µs per task unprofiled:")
-    print_ratios(figures)
+def scheduler_seconds(cluster: PausedCluster) -> float:
+    before = cluster.scheduler.call(cpu_seconds_when_idle)
+    cluster.client.call(run_trivial_tasks)
+    return float(cluster.scheduler.call(cpu_seconds_when_idle) - before)
 
 
-def gil_bound_cost(contenders: dict[str, Callable[[], profilers.Stop]]) -> None:
-    own_shares = []
+def shuffle_seconds(cluster: PausedCluster) -> float:
+    seconds = cluster.client.call(run_shuffle)
+    cluster.scheduler.call(cpu_seconds_when_idle)
+    return float(seconds)
 
-    def step(n: int) -> int:
-        return n * n % 7
 
-    def job() -> None:
-        for n in range(1_500_000):
-            step(n)
+@dataclass(frozen=True)
+class Job:
+    heading: str
+    workers: int
+    seconds: Callable[[PausedCluster], float]
+    profiled: Callable[[PausedCluster], list[Member]]
 
-    def seconds(name: str) -> float:
-        threads = [threading.Thread(target=job) for _ in range(4)]
-        stop = contenders[name]()
-        started = time.perf_counter()
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
-        elapsed = time.perf_counter() - started
-        result = stop()
-        if name == "sample":
-            facts = unpack(result)["profile"]["facts"]
-            own_shares.append(facts["sampler_cpu_ns"] / facts["sampled_ns"])
-        return elapsed
 
-    names = [name for name in contenders if name in SAMPLERS]
-    print("Run time of a GIL-bound job on four threads:")
-    print_ratios(interleave({name: partial(seconds, name) for name in names}, ROUNDS))
-    if own_shares:
-        print(f"  The sampling thread itself used {statistics.median(own_shares):.1%} of a core.")
+ALL_JOBS = {
+    "scheduler": Job("Scheduler's CPU", 1, scheduler_seconds, lambda cluster: [cluster.scheduler]),
+    "shuffle": Job("Shuffle's run time", 4, shuffle_seconds, lambda cluster: cluster.members),
+}
+
+
+@dataclass
+class Result:
+    """`once` is what the scheduler spent on starting and on stopping each profiler."""
+
+    tasks: int = 0
+    rounds: dict[str, Rounds] = field(default_factory=dict)
+    once: dict[str, list[float]] = field(default_factory=dict)
+
+    def ratio(self, name: str, baseline: str = NONE) -> str:
+        figures = (self.rounds[name], self.rounds[baseline])
+        return estimate(ratio_of_sums, *figures, digits=3 if EVERY.get(name, 1) <= 2 else 2)
+
+    def share_added(self, name: str) -> str:
+        def share(ours: list[float], theirs: list[float], none: list[float]) -> float:
+            return (sum(ours) - sum(none)) / (sum(theirs) - sum(none))
+
+        return estimate(share, *(self.rounds[each] for each in (name, YARDSTICK, NONE)))
+
+
+def take_turn(job: Job, name: str, cluster: PausedCluster) -> float:
+    with cluster.running():
+        if name != STARTED_EACH_ROUND:
+            return job.seconds(cluster)
+        call_all(job.profiled(cluster), start_profiler, name)
+        seconds = job.seconds(cluster)
+        call_all(job.profiled(cluster), stop_profiler)
+        return seconds
+
+
+def measure(job: Job, names: list[str]) -> Result:
+    result = Result(rounds={name: {} for name in names})
+    with contextlib.ExitStack() as stack:
+        clusters = {}
+        for name in names:
+            cluster = stack.enter_context(contextlib.closing(PausedCluster(job.workers)))
+            clusters[name] = cluster
+            with cluster.running():
+                job.seconds(cluster)
+                result.tasks = cluster.scheduler.call(tasks_run)
+                if name != STARTED_EACH_ROUND:
+                    result.once[name] = call_all(job.profiled(cluster), start_profiler, name)[:1]
+                job.seconds(cluster)
+
+        chance, deadline = random.Random(0), time.monotonic() + SECONDS_EACH
+        for turn in range(ROUNDS) if ROUNDS else itertools.count():
+            if not ROUNDS and time.monotonic() > deadline:
+                break
+            playing = [name for name in names if turn % EVERY.get(name, 1) == 0]
+            for name in chance.sample(playing, len(playing)):
+                result.rounds[name][turn] = take_turn(job, name, clusters[name])
+
+        for name, once in result.once.items():
+            with clusters[name].running():
+                once.append(clusters[name].scheduler.call(stop_profiler))
+    return result
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|")
+
+
+def print_tables(names: list[str], results: dict[str, Result]) -> None:
+    print_row("Profiler", *results, "Start, stop (ms)")
+    print("|---" * (len(results) + 2) + "|")
+    for name in names[1:]:
+        once = next(iter(results.values())).once.get(name, ())
+        print_row(
+            f"`{name}`" if name.split()[0] in profilers.ENGINES else f"*{name}*",
+            *(result.ratio(name) for result in results.values()),
+            ", ".join(f"{seconds * 1e3:.0f}" for seconds in once),
+        )
+    if YARDSTICK in names:
+        print()
+        print_row(f"Against {YARDSTICK}", *results)
+        print("|---" * (len(results) + 1) + "|")
+        for name in names:
+            if name.startswith("cprofile"):
+                cells = (result.ratio(name, YARDSTICK) for result in results.values())
+                print_row(f"`{name}`, as a ratio", *cells)
+            elif name.startswith("trace"):
+                cells = (result.share_added(name) for result in results.values())
+                print_row(f"`{name}`, as a share of what that adds", *cells)
+    print()
+    for heading, result in results.items():
+        seconds = list(result.rounds[NONE].values())
+        mean_ms = sum(seconds) / len(seconds) * 1e3
+        print(f"{heading}: {len(seconds)} rounds of {result.tasks:,} tasks, {mean_ms:.0f} ms each.")
 
 
 def main() -> None:
-    everyone = profilers.available().items()
-    contenders = {name: start for name, start in everyone if re.search(f"^none$|{ONLY}", name)}
-    print(f"Python {platform.python_version()}: medians of {ROUNDS} rounds, with 95% intervals")
-    scheduler_cost(contenders)
-    if "sample" in contenders:
-        gil_bound_cost(contenders)
+    available = [*profilers.available(), CONTROL]
+    wanted = [name for name in available if re.search(ONLY, name)] if ONLY else list(EVERY)
+    names = [NONE, *(name for name in wanted if name in available and name != NONE)]
+    print(f"Python {platform.python_version()}: ratios to no profiler, with 95% intervals\n")
+    print_tables(names, {ALL_JOBS[job].heading: measure(ALL_JOBS[job], names) for job in JOBS})

@@ -1,9 +1,15 @@
 """Interleaved rounds and their ratios, since single timings vary too much to compare."""
 
+import random
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
+
+Rounds = dict[int, float]
+"""A contender's figure in each round that it took part in."""
+
+RESAMPLINGS = 2000
 
 
 def interleave(
@@ -21,6 +27,23 @@ def interleave(
 
 def ratios(figures: Sequence[float], baseline: Sequence[float]) -> list[float]:
     return [figure / base for figure, base in zip(figures, baseline, strict=True)]
+
+
+def ratio_of_sums(figures: Sequence[float], baseline: Sequence[float]) -> float:
+    """Unlike a median, it counts a cost that falls into a few rounds only."""
+    return sum(figures) / sum(baseline)
+
+
+def estimate(figure: Callable[..., float], *contenders: Rounds, digits: int = 2) -> str:
+    """The figure for the rounds that all took part in, and its 95% interval from resampling."""
+
+    def over(rounds: Sequence[int]) -> float:
+        return figure(*([contender[turn] for turn in rounds] for contender in contenders))
+
+    shared, chance = sorted(set.intersection(*map(set, contenders))), random.Random(0)
+    again = sorted(over(chance.choices(shared, k=len(shared))) for _ in range(RESAMPLINGS))
+    low, high = again[RESAMPLINGS // 40], again[-1 - RESAMPLINGS // 40]
+    return f"{over(shared):.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
 def spread(figures: Sequence[float], digits: int = 2) -> str:

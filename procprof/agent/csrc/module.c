@@ -41,7 +41,7 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *arguments, PyObjec
     install_hooks();
     /* A thread may spend the whole recording in one call. */
     for (PyThreadState *state = first_state(); state; state = PyThreadState_Next(state)) {
-        Thread *thread = has_frames(state) ? add_thread(state) : NULL;
+        Thread *thread = KNOWS_INTERNALS && has_frames(state) ? add_thread(state) : NULL;
         if (thread)
             reread_stack(thread, state, false);
     }
@@ -65,7 +65,7 @@ static void mark_living_threads(void)
 {
     for (Thread *thread = tracer.newest; thread; thread = thread->older) {
         PyThreadState *state = first_state();
-        while (state && state->id != thread->state_id)
+        while (state && id_of(state) != thread->state_id)
             state = PyThreadState_Next(state);
         thread->alive = state != NULL;
     }
@@ -210,8 +210,9 @@ static PyModuleDef definition = {
 PyMODINIT_FUNC PyInit__native(void)
 {
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddIntConstant(module, "INTERFACE", INTERFACE) || add_hooks(module) ||
-                   add_sampler(module)))
+    if (module && (PyModule_AddIntConstant(module, "INTERFACE", INTERFACE) ||
+                   PyModule_AddIntConstant(module, "KNOWS_INTERNALS", KNOWS_INTERNALS) ||
+                   add_hooks(module) || add_sampler(module)))
         Py_CLEAR(module);
     return module;
 }

@@ -81,7 +81,7 @@ int add_hooks(PyObject *module)
         add_callback(module, "on_leave", on_leave) || add_callback(module, "on_call", on_call) ||
         add_callback(module, "on_builtin_return", on_builtin_return))
         return -1;
-    return 0;
+    return add_dispatcher(module);
 }
 
 void install_hooks(void) { tracer.method = MONITORING; }

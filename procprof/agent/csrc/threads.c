@@ -121,9 +121,20 @@ bool has_frames(PyThreadState *state)
 #endif
 }
 
+/* Without internals, `state` is always the calling thread's. */
+static unsigned long ident_of(PyThreadState *state)
+{
+#if KNOWS_INTERNALS
+    return state->thread_id;
+#else
+    (void)state;
+    return PyThread_get_thread_ident();
+#endif
+}
+
 static bool set_up(Thread *thread, PyThreadState *state)
 {
-    thread->ident = PyLong_FromUnsignedLong(state->thread_id);
+    thread->ident = PyLong_FromUnsignedLong(ident_of(state));
     if (!thread->ident || !reserve_calls(thread, FIRST_CALLS))
         return false;
     PyObject *prefix = PyDict_GetItem(tracer.prefixes, thread->ident);
@@ -143,7 +154,7 @@ Thread *add_thread(PyThreadState *state)
     PyErr_Fetch(&type, &value, &traceback);
     Thread *thread = PyMem_RawCalloc(1, sizeof(Thread));
     if (thread && set_up(thread, state)) {
-        thread->state_id = state->id;
+        thread->state_id = id_of(state);
         thread->since = read_ticks();
         thread->older = tracer.newest;
         tracer.newest = thread;
@@ -160,9 +171,9 @@ Thread *add_thread(PyThreadState *state)
 Thread *find_thread(PyThreadState *state)
 {
     Thread *thread = tracer.current;
-    if (!thread || thread->state_id != state->id)
+    if (!thread || thread->state_id != id_of(state))
         thread = tracer.newest;
-    while (thread && thread->state_id != state->id)
+    while (thread && thread->state_id != id_of(state))
         thread = thread->older;
     return thread;
 }
@@ -170,7 +181,10 @@ Thread *find_thread(PyThreadState *state)
 /* Each greenlet has a stack of its own. */
 static const void *stack_base(PyThreadState *state)
 {
-#if PY_VERSION_HEX >= 0x030B0000
+#if !KNOWS_INTERNALS
+    (void)state;
+    return NULL;
+#elif PY_VERSION_HEX >= 0x030B0000
     _PyStackChunk *chunk = state->datastack_chunk;
     while (chunk && chunk->previous)
         chunk = chunk->previous;
@@ -200,7 +214,7 @@ Thread *switch_thread(PyThreadState *state, bool entering)
     }
     thread->has_run = true;
     thread->stack_base = base;
-    thread->context_version = state->context_ver;
+    thread->context_version = context_version_of(state);
     return tracer.current = thread;
 }
 

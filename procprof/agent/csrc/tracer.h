@@ -12,6 +12,12 @@
 #error "The trace engine needs the GIL"
 #endif
 
+/* Without them, a greenlet switch is noticed only at the next return, and a thread only at its
+ * first call or return. */
+#ifndef KNOWS_INTERNALS
+#define KNOWS_INTERNALS (PY_VERSION_HEX < 0x03100000)
+#endif
+
 #define HAS_MONITORING (PY_VERSION_HEX >= 0x030C0000)
 #define IS_PYTHON_311 (PY_VERSION_HEX >= 0x030B0000 && !HAS_MONITORING)
 #if IS_PYTHON_311 && defined(__linux__) && defined(__GNUC__)
@@ -111,6 +117,19 @@ void remove_hooks(void);
 void regain_hook(PyThreadState *state);
 void measure_stack(Thread *thread);
 
+/* dispatch.c */
+int add_dispatcher(PyObject *module);
+
+#if KNOWS_INTERNALS
+static inline uint64_t id_of(PyThreadState *state) { return state->id; }
+
+static inline uint64_t context_version_of(PyThreadState *state) { return state->context_ver; }
+#else
+static inline uint64_t id_of(PyThreadState *state) { return PyThreadState_GetID(state); }
+
+static inline uint64_t context_version_of(PyThreadState *Py_UNUSED(state)) { return 0; }
+#endif
+
 static inline PyThreadState *first_state(void)
 {
     return PyInterpreterState_ThreadHead(PyInterpreterState_Get());
@@ -125,8 +144,8 @@ static inline int64_t read_ticks(void)
 static inline Thread *this_thread(PyThreadState *state, bool entering)
 {
     Thread *thread = tracer.current;
-    bool is_same = thread && thread->state_id == state->id &&
-                   thread->context_version == state->context_ver;
+    bool is_same = thread && thread->state_id == id_of(state) &&
+                   thread->context_version == context_version_of(state);
     return RARELY(!is_same) ? switch_thread(state, entering) : thread;
 }
 

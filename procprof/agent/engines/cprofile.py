@@ -14,6 +14,7 @@ from importlib import import_module
 from types import CodeType, FrameType
 from typing import Any, NamedTuple, Protocol
 
+from .. import native
 from ..names import OWN_FILES, WRAPPER_PREFIX, Function, Names, builtin
 from ..notices import Refusal, notice
 from ..tables import Edges, ProfileTables, Totals
@@ -57,7 +58,8 @@ def check() -> None:
 
 def create(threads: Threads, options: Options) -> CProfileEngine:
     builtins = options.get("builtins") is not False
-    return CProfileEngine(threads, builtins, bool(options.get("imports_apart")))
+    extension = native.extension(options) if sys.version_info >= (3, 12) else None
+    return CProfileEngine(threads, builtins, bool(options.get("imports_apart")), extension)
 
 
 class _Presence:
@@ -111,7 +113,7 @@ _Parts = defaultdict[tuple[Label, _Activity], _PairSums]
 
 
 class CProfileEngine:
-    def __init__(self, threads: Threads, builtins: bool, imports_apart: bool) -> None:
+    def __init__(self, threads: Threads, builtins: bool, imports_apart: bool, extension: Any) -> None:
         self._threads = threads
         self._builtins = builtins
         self._imports_apart = imports_apart
@@ -124,13 +126,13 @@ class CProfileEngine:
         self._labels = ThreadLabels()
         self._running = False
         self._warnings: set[str] = set()
-        self._hooks = self._choose_hooks(import_module("_lsprof").Profiler)
+        self._hooks = self._choose_hooks(import_module("_lsprof").Profiler, extension)
 
-    def _choose_hooks(self, profiler_type: type) -> Hooks:
+    def _choose_hooks(self, profiler_type: type, extension: Any) -> Hooks:
         if sys.version_info >= (3, 12):
             from .monitoring_hooks import MonitoringHooks
 
-            return MonitoringHooks(self._adopt, profiler_type, self._builtins)
+            return MonitoringHooks(self._adopt, profiler_type, self._builtins, extension)
         from .setprofile_hooks import SetprofileHooks
 
         return SetprofileHooks(self._adopt, profiler_type, self._builtins)

@@ -21,6 +21,7 @@ BUILTIN_EVENTS = {"_ccall_callback": ("CALL",), "_creturn_callback": ("C_RETURN"
 STAND_INS = {"_pythrow_callback": "_pystart_callback"}
 # Takes any arguments, does nothing with them, and runs no Python code.
 IGNORE_EVENT = "".format
+SLOW_DISPATCH = notice("slow-dispatch")
 
 monitoring: Any = getattr(sys, "monitoring", None)
 
@@ -35,9 +36,12 @@ def claim_tool_id() -> int:
 
 
 class MonitoringHooks:
-    def __init__(self, adopt: Callable[[], Any], profiler_type: type, builtins: bool) -> None:
+    def __init__(
+        self, adopt: Callable[[], Any], profiler_type: type, builtins: bool, extension: Any
+    ) -> None:
         self.profiler_type = profiler_type
-        self.warnings: list[str] = []
+        self.warnings: list[str] = [] if extension else [SLOW_DISPATCH]
+        self._extension = extension
         self._adopt = adopt
         self._events = PYTHON_EVENTS | BUILTIN_EVENTS if builtins else PYTHON_EVENTS
         self._methods = {
@@ -76,7 +80,7 @@ class MonitoringHooks:
                     # Raising here would raise in the user's code.
                     return
 
-        return Dispatcher()
+        return self._extension.Dispatcher(Dispatcher()) if self._extension else Dispatcher()
 
     def route(self, profiler: Any) -> None:
         # No call may come between these assignments, or two profilers would each see half of it.

@@ -38,6 +38,7 @@ BUILTIN_EVENTS = {
     "C_RAISE": "on_builtin_return",
 }
 OUT_OF_MEMORY = notice("out-of-memory")
+GREENLETS_UNSEEN = notice("greenlets-unseen")
 DEEP_RECURSION = notice("deep-recursion", count=RECURSION_DEPTH)
 
 
@@ -47,13 +48,16 @@ def check() -> None:
 
 
 def create(threads: Threads, options: Options) -> TraceEngine:
-    return TraceEngine(threads, builtins=bool(options.get("builtins")))
+    extension = native.extension(options)
+    if extension is None:
+        raise Refusal(notice("no-extension"))
+    return TraceEngine(extension, threads, builtins=bool(options.get("builtins")))
 
 
 class TraceEngine:
-    def __init__(self, threads: Threads, builtins: bool) -> None:
+    def __init__(self, extension: Any, threads: Threads, builtins: bool) -> None:
         self.warnings: list[str] = []
-        self._extension = native.extension({})
+        self._extension = extension
         self._threads = threads
         self._builtins = builtins
         self._frame_hook = (
@@ -161,6 +165,7 @@ class TraceEngine:
         self._warn(OUT_OF_MEMORY, out_of_memory)
         self._warn(DISPLACED, displaced)
         self._warn(FOUND_LATE, late)
+        self._warn(GREENLETS_UNSEEN, "greenlet" in sys.modules and not self._extension.KNOWS_INTERNALS)
         named: list[Any] = [(ident, name_of(thread), *rest) for ident, thread, *rest in trees]
         named = [tree for tree in named if not is_own_thread(tree[1])]
         self._names.learn(what for tree in named for what in tree[2] if type(what) is CodeType)
