@@ -80,13 +80,13 @@ static PyObject *export_tree(Thread *thread, double ns_per_tick)
     PyObject *tree = NULL;
     if (whats && figures) {
         for (Py_ssize_t position = 0; position < size; position++) {
-            Node *node = thread->nodes[position];
+            Node *node = thread->details[position].node;
             int64_t row[4] = {node->parent ? (int64_t)node->parent->position : -1,
                               node->counts[CALLED], node->counts[RESUMED],
                               (int64_t)((double)Py_MAX(node->ticks, 0) * ns_per_tick)};
             memcpy(PyBytes_AS_STRING(figures) + (size_t)position * sizeof(row), row, sizeof(row));
             node->ticks = node->counts[CALLED] = node->counts[RESUMED] = 0;
-            PyList_SET_ITEM(whats, position, Py_NewRef(node->what));
+            PyList_SET_ITEM(whats, position, Py_NewRef(what_of(thread, node)));
         }
         tree = PyTuple_Pack(4, thread->ident, thread->object ? thread->object : Py_None, whats,
                             figures);

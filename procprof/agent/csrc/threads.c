@@ -77,7 +77,7 @@ static void place_calls(Thread *thread)
 {
     for (Call *call = thread->calls + 1; call <= thread->top; call++) {
         const void *key = call->node ? call->node->key : call->key;
-        PyObject *what = call->node ? call->node->what : (PyObject *)call->key;
+        PyObject *what = call->node ? what_of(thread, call->node) : (PyObject *)call->key;
         call->node = find_child(thread, call[-1].node, key, what);
         if (!call->node)
             thread->top = call - 1;

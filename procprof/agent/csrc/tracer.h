@@ -28,23 +28,31 @@
 
 #ifdef __GNUC__
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define RARELY(condition) (condition)
+#define PREFETCH(address) ((void)0)
 #endif
 
-/* One call path. `what` is a code object, a builtin's name, a task prefix for a root, or None for
- * the paths past the limit. `key` is the code object or the builtin's PyMethodDef. */
+/* One call path. The job evicts it between visits, and waiting for it is most of what a call costs,
+ * so it fills one cache line. `key` is the code object or the builtin's PyMethodDef. */
 typedef struct Node {
     const void *key;
     /* Guesses, from the last time: the first callee, and what the parent calls after this. */
     struct Node *first, *next;
     struct Node *parent;
     int64_t ticks, counts[2];
-    PyObject *what;
-    struct Node *same_bucket;
-    size_t hash;
     uint32_t depth, position;
 } Node;
+
+/* The part of a node that is seldom read. `what` is a code object, a builtin's name, a task prefix
+ * for a root, or None for the paths past the limit. */
+typedef struct {
+    Node *node;
+    PyObject *what;
+    Node *same_bucket;
+    size_t hash;
+} Details;
 
 typedef enum { CALLED, RESUMED } Entry;
 
@@ -67,9 +75,14 @@ typedef struct Thread {
     int64_t since;
     /* The lowest and highest addresses of the C stack at which the frame hook is safe. */
     uintptr_t floor, ceiling;
-    /* Both have `room` places. Nodes are in the order of their making, so parents come first. */
-    Node **nodes, **buckets;
+    /* In the order of their making, so parents come first. Each of the three has `room` places. */
+    Details *details;
+    /* Every node by its function's name, and some by their key, which is quicker to look up. */
+    Node **buckets, **recent;
     size_t size, room;
+    /* The newest block of nodes, which begins with the address of the one before. */
+    void **block;
+    Node *unused;
     PyObject *ident, *object;
     bool has_run, alive;
     struct Thread *older;
@@ -135,6 +148,11 @@ static inline PyThreadState *first_state(void)
     return PyInterpreterState_ThreadHead(PyInterpreterState_Get());
 }
 
+static inline PyObject *what_of(const Thread *thread, const Node *node)
+{
+    return thread->details[node->position].what;
+}
+
 static inline int64_t read_ticks(void)
 {
     return RARELY(!tracer.use_counter) ? monotonic_ns() : read_counter();
@@ -171,6 +189,8 @@ static inline Node *push(Thread *thread, const void *key, PyObject *what)
         return NULL;
     *++thread->top = (Call){.node = node, .key = key};
     thread->guess = &node->first;
+    PREFETCH(node->first);
+    PREFETCH(node->next);
     return node;
 }
 

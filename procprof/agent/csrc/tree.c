@@ -2,6 +2,7 @@
 #include "tracer.h"
 
 #define FIRST_ROOM 32
+#define CACHE_LINE 64
 
 static const char past_the_limit;
 
@@ -21,16 +22,21 @@ static bool starts_with(PyObject *text, const char *start)
 
 /* Each task may unpickle its own copy of a function. But the methods that are generated for
  * dataclasses and the like differ in nothing that is compared here. */
-static bool same_function(const Node *node, const void *key, PyObject *what)
+static bool same_function(const Thread *thread, const Node *node, const void *key, PyObject *what)
 {
     if (node->key == key)
         return true;
-    if (!PyCode_Check(what) || !PyCode_Check(node->what))
+    if (!PyCode_Check(what) || !PyCode_Check(what_of(thread, node)))
         return false;
-    PyCodeObject *a = (PyCodeObject *)what, *b = (PyCodeObject *)node->what;
+    PyCodeObject *a = (PyCodeObject *)what, *b = (PyCodeObject *)what_of(thread, node);
     return a->co_firstlineno == b->co_firstlineno && a->co_argcount == b->co_argcount &&
            same_text(a->co_name, b->co_name) && same_text(a->co_filename, b->co_filename) &&
            !(starts_with(a->co_filename, "<string>") && starts_with(a->co_name, "__"));
+}
+
+static size_t mix(const Node *parent, uint64_t value)
+{
+    return (size_t)(((value + 3 * (uintptr_t)parent) * UINT64_C(0x9E3779B97F4A7C15)) >> 32);
 }
 
 static size_t hash_of(const Node *parent, const void *key, PyObject *what)
@@ -40,7 +46,7 @@ static size_t hash_of(const Node *parent, const void *key, PyObject *what)
         PyCodeObject *code = (PyCodeObject *)what;
         hash = (uint64_t)PyUnicode_Type.tp_hash(code->co_name) + (uint64_t)code->co_firstlineno;
     }
-    return (size_t)(((hash ^ (uintptr_t)parent) * UINT64_C(0x9E3779B97F4A7C15)) >> 32);
+    return mix(parent, hash);
 }
 
 static Node **bucket(Thread *thread, size_t hash)
@@ -48,10 +54,27 @@ static Node **bucket(Thread *thread, size_t hash)
     return &thread->buckets[hash & (thread->room - 1)];
 }
 
-static void add_to_bucket(Thread *thread, Node *node)
+static Node *next_in_bucket(Thread *thread, Node *node)
 {
-    node->same_bucket = *bucket(thread, node->hash);
-    *bucket(thread, node->hash) = node;
+    return thread->details[node->position].same_bucket;
+}
+
+static void add_to_bucket(Thread *thread, Details *details)
+{
+    details->same_bucket = *bucket(thread, details->hash);
+    *bucket(thread, details->hash) = details->node;
+}
+
+/* Nodes never move, and those made one after another are neighbours, as their calls are. */
+static bool add_block(Thread *thread, size_t nodes)
+{
+    void **block = PyMem_RawMalloc(CACHE_LINE + nodes * sizeof(Node));
+    if (!block)
+        return false;
+    *block = thread->block;
+    thread->block = block;
+    thread->unused = (Node *)((char *)block + CACHE_LINE - (uintptr_t)block % CACHE_LINE);
+    return true;
 }
 
 static bool make_room(Thread *thread)
@@ -59,18 +82,21 @@ static bool make_room(Thread *thread)
     if (thread->size < thread->room)
         return true;
     size_t room = thread->room ? 2 * thread->room : FIRST_ROOM;
-    Node **nodes = PyMem_RawRealloc(thread->nodes, room * sizeof(Node *));
-    if (!nodes)
+    Details *details = PyMem_RawRealloc(thread->details, room * sizeof(Details));
+    if (!details)
         return false;
-    thread->nodes = nodes;
-    Node **buckets = PyMem_RawCalloc(room, sizeof(Node *));
-    if (!buckets)
+    thread->details = details;
+    Node **tables = PyMem_RawCalloc(2 * room, sizeof(Node *));
+    if (!tables || !add_block(thread, room - thread->size)) {
+        PyMem_RawFree(tables);
         return false;
+    }
     PyMem_RawFree(thread->buckets);
-    thread->buckets = buckets;
+    thread->buckets = tables;
+    thread->recent = tables + room;
     thread->room = room;
     for (size_t position = 0; position < thread->size; position++)
-        add_to_bucket(thread, nodes[position]);
+        add_to_bucket(thread, &details[position]);
     return true;
 }
 
@@ -104,19 +130,19 @@ static PyObject *lasting_form(PyObject *what)
 
 static Node *add_node(Thread *thread, Node *parent, const void *key, PyObject *what, size_t hash)
 {
-    Node *node = make_room(thread) ? PyMem_RawCalloc(1, sizeof(Node)) : NULL;
-    if (!node || !(node->what = lasting_form(what))) {
-        PyMem_RawFree(node);
+    if (!make_room(thread) || !(what = lasting_form(what))) {
         tracer.out_of_memory = true;
         return NULL;
     }
-    node->key = key;
-    node->parent = parent;
-    node->hash = hash;
-    node->depth = parent ? parent->depth + 1 : 0;
-    node->position = (uint32_t)thread->size;
-    thread->nodes[thread->size++] = node;
-    add_to_bucket(thread, node);
+    Node *node = thread->unused++;
+    *node = (Node){
+        .key = key,
+        .parent = parent,
+        .depth = parent ? parent->depth + 1 : 0,
+        .position = (uint32_t)thread->size++,
+    };
+    thread->details[node->position] = (Details){.node = node, .what = what, .hash = hash};
+    add_to_bucket(thread, &thread->details[node->position]);
     tracer.nodes++;
     identify(thread);
     return node;
@@ -125,30 +151,31 @@ static Node *add_node(Thread *thread, Node *parent, const void *key, PyObject *w
 Node *find_root(Thread *thread, PyObject *prefix)
 {
     size_t hash = (size_t)PyUnicode_Type.tp_hash(prefix);
-    for (Node *node = thread->room ? *bucket(thread, hash) : NULL; node; node = node->same_bucket)
-        if (!node->parent && same_text(node->what, prefix))
+    Node *node = thread->room ? *bucket(thread, hash) : NULL;
+    for (; node; node = next_in_bucket(thread, node))
+        if (!node->parent && same_text(what_of(thread, node), prefix))
             return node;
     return add_node(thread, NULL, NULL, prefix, hash);
 }
 
 /* So that the guesses fit the copy of a function that is now in use. */
-static void follow_copy(Node *node, PyObject *code)
+static void follow_copy(Thread *thread, Node *node, PyObject *code)
 {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
-    if (PyList_Append(tracer.discarded, node->what) == 0) {
-        Py_SETREF(node->what, Py_NewRef(code));
+    if (PyList_Append(tracer.discarded, what_of(thread, node)) == 0) {
+        Py_SETREF(thread->details[node->position].what, Py_NewRef(code));
         node->key = code;
     }
     PyErr_Restore(type, value, traceback);
 }
 
 /* The same caller and callee, higher on the path: going there keeps the counts of both exact. */
-static Node *earlier_turn(Node *caller, const void *key, PyObject *what)
+static Node *earlier_turn(Thread *thread, Node *caller, const void *key, PyObject *what)
 {
     for (Node *node = caller; node->parent; node = node->parent)
-        if (same_function(node, key, what) &&
-            same_function(node->parent, caller->key, caller->what))
+        if (same_function(thread, node, key, what) &&
+            same_function(thread, node->parent, caller->key, what_of(thread, caller)))
             return node;
     return NULL;
 }
@@ -160,41 +187,60 @@ static bool is_import_system(PyObject *what)
            starts_with(((PyCodeObject *)what)->co_filename, "<frozen importlib._bootstrap");
 }
 
-Node *find_child(Thread *thread, Node *parent, const void *key, PyObject *what)
+static Node *find_by_name(Thread *thread, Node *parent, const void *key, PyObject *what)
 {
     if (parent->key == &past_the_limit)
         return parent;
     if (what == Py_None)
         key = &past_the_limit;
     size_t hash = hash_of(parent, key, what);
-    for (Node *node = *bucket(thread, hash); node; node = node->same_bucket) {
-        if (node->hash == hash && node->parent == parent && same_function(node, key, what)) {
+    for (Node *node = *bucket(thread, hash); node; node = next_in_bucket(thread, node)) {
+        if (node->parent == parent && same_function(thread, node, key, what)) {
             if (node->key != key)
-                follow_copy(node, what);
+                follow_copy(thread, node, what);
             return node;
         }
     }
     if (what != Py_None) {
         bool importing = is_import_system(what);
         bool may_fold = importing || parent->depth >= tracer.recursion_depth;
-        Node *earlier = may_fold ? earlier_turn(parent, key, what) : NULL;
+        Node *earlier = may_fold ? earlier_turn(thread, parent, key, what) : NULL;
         if (earlier) {
             tracer.recursive_calls += !importing;
             return earlier;
         }
         if (tracer.nodes >= tracer.max_nodes)
-            return find_child(thread, parent, NULL, Py_None);
+            return find_by_name(thread, parent, NULL, Py_None);
     }
     return add_node(thread, parent, key, what, hash);
+}
+
+static Node **recent(Thread *thread, const Node *parent, const void *key)
+{
+    return &thread->recent[mix(parent, (uintptr_t)key) & (thread->room - 1)];
+}
+
+Node *find_child(Thread *thread, Node *parent, const void *key, PyObject *what)
+{
+    Node *node = *recent(thread, parent, key);
+    if (node && node->key == key && node->parent == parent)
+        return node;
+    node = find_by_name(thread, parent, key, what);
+    /* The table may have grown meanwhile. */
+    *recent(thread, parent, key) = node;
+    return node;
 }
 
 /* This frees Python objects, so the thread must be out of the hooks' reach. */
 void free_nodes(Thread *thread)
 {
-    for (size_t position = 0; position < thread->size; position++) {
-        Py_DECREF(thread->nodes[position]->what);
-        PyMem_RawFree(thread->nodes[position]);
+    for (size_t position = 0; position < thread->size; position++)
+        Py_DECREF(thread->details[position].what);
+    while (thread->block) {
+        void **block = thread->block;
+        thread->block = *block;
+        PyMem_RawFree(block);
     }
-    PyMem_RawFree(thread->nodes);
+    PyMem_RawFree(thread->details);
     PyMem_RawFree(thread->buckets);
 }
