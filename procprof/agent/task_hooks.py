@@ -1,6 +1,7 @@
 """Tell a recorder when a task begins and ends, and time the tasks of Dask's local schedulers."""
 
 import os
+import sys
 import threading
 import time
 from concurrent.futures import Future
@@ -18,7 +19,8 @@ TIMED_BATCH = "[(now(), run([task])[0], now(), pid()) for task in batch]"
 
 
 def prefix_of(key: object) -> str:
-    return str(import_module("dask.utils").key_split(key)) or "task"
+    utils = sys.modules.get("dask.utils") or import_module("dask.utils")
+    return str(utils.key_split(key)) or "task"
 
 
 class WorkerTaskHook:

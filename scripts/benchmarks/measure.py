@@ -1,6 +1,6 @@
 """Interleaved rounds and their ratios, since single timings vary too much to compare."""
 
-import random
+import math
 import statistics
 import subprocess
 import time
@@ -8,8 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 
 Rounds = dict[int, float]
 """A contender's figure in each round that it took part in."""
-
-RESAMPLINGS = 2000
 
 
 def interleave(
@@ -35,15 +33,18 @@ def ratio_of_sums(figures: Sequence[float], baseline: Sequence[float]) -> float:
 
 
 def estimate(figure: Callable[..., float], *contenders: Rounds, digits: int = 2) -> str:
-    """The figure for the rounds that all took part in, and its 95% interval from resampling."""
+    """The figure for the rounds that all took part in, and its 95% interval by the jackknife."""
 
-    def over(rounds: Sequence[int]) -> float:
+    def over(rounds: set[int]) -> float:
         return figure(*([contender[turn] for turn in rounds] for contender in contenders))
 
-    shared, chance = sorted(set.intersection(*map(set, contenders))), random.Random(0)
-    again = sorted(over(chance.choices(shared, k=len(shared))) for _ in range(RESAMPLINGS))
-    low, high = again[RESAMPLINGS // 40], again[-1 - RESAMPLINGS // 40]
-    return f"{over(shared):.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+    shared = set.intersection(*map(set, contenders))
+    freedom = len(shared) - 1
+    if freedom < 2:
+        return f"{over(shared):.{digits}f} ± ?"
+    error = math.sqrt(freedom * statistics.pvariance([over(shared - {turn}) for turn in shared]))
+    students_t = 1.96 + 2.37 / freedom + 2.82 / freedom**2 + 3.6 / freedom**3
+    return f"{over(shared):.{digits}f} ± {students_t * error:.{digits}f}"
 
 
 def spread(figures: Sequence[float], digits: int = 2) -> str:

@@ -113,7 +113,9 @@ _Parts = defaultdict[tuple[Label, _Activity], _PairSums]
 
 
 class CProfileEngine:
-    def __init__(self, threads: Threads, builtins: bool, imports_apart: bool, extension: Any) -> None:
+    def __init__(
+        self, threads: Threads, builtins: bool, imports_apart: bool, extension: Any
+    ) -> None:
         self._threads = threads
         self._builtins = builtins
         self._imports_apart = imports_apart

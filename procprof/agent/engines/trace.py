@@ -165,7 +165,9 @@ class TraceEngine:
         self._warn(OUT_OF_MEMORY, out_of_memory)
         self._warn(DISPLACED, displaced)
         self._warn(FOUND_LATE, late)
-        self._warn(GREENLETS_UNSEEN, "greenlet" in sys.modules and not self._extension.KNOWS_INTERNALS)
+        self._warn(
+            GREENLETS_UNSEEN, "greenlet" in sys.modules and not self._extension.KNOWS_INTERNALS
+        )
         named: list[Any] = [(ident, name_of(thread), *rest) for ident, thread, *rest in trees]
         named = [tree for tree in named if not is_own_thread(tree[1])]
         self._names.learn(what for tree in named for what in tree[2] if type(what) is CodeType)

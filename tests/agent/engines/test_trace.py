@@ -5,6 +5,7 @@ import cProfile
 import dataclasses
 import gc
 import importlib.machinery
+import random
 import sys
 import threading
 import time
@@ -14,6 +15,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from procprof.agent import native
 from procprof.agent.engines import path_tree, trace
 from procprof.agent.notices import Refusal
 from tests.agent.engines.recorded import Session, in_threads, record
@@ -317,13 +319,34 @@ def test_it_measures_its_own_cost():
     assert facts["overhead_ns"] > 0
 
 
-def test_a_missing_or_mismatched_extension_is_refused_with_the_remedy(monkeypatch):
-    monkeypatch.setattr(trace, "INTERFACE", -1)
-    with pytest.raises(Refusal, match="another release"):
+def test_it_is_refused_without_the_extension(monkeypatch):
+    with pytest.raises(Refusal) as refused:
+        record("trace", leaf, native=False)
+    assert refused.value.args[0].code == "no-extension"
+    monkeypatch.setattr(native, "extension", lambda options: None)
+    with pytest.raises(Refusal):
         trace.check()
-    monkeypatch.setitem(sys.modules, trace.EXTENSION, None)
-    with pytest.raises(Refusal, match="install procprof, built with a C compiler"):
-        trace.check()
+
+
+def test_on_an_unknown_python_it_warns_of_greenlets(monkeypatch):
+    pytest.importorskip("greenlet")
+    monkeypatch.setattr(native.extension({}), "KNOWS_INTERNALS", 0)
+    assert record("trace", leaf).warnings == [trace.GREENLETS_UNSEEN]
+
+
+def test_callees_in_an_order_that_cannot_be_guessed_are_counted_under_each_caller():
+    namespace = {}
+    source = "".join(f"def f{n}(*rest): rest and rest[0]()\n" for n in range(60))
+    exec(compile(source, "generated.py", "exec"), namespace)
+    chance = random.Random(0)
+    pairs = [(f"f{chance.randrange(60)}", f"f{chance.randrange(60)}") for _ in range(20_000)]
+
+    def work():
+        for caller, callee in pairs:
+            namespace[caller](namespace[callee])
+
+    paths = record("trace", work).paths(under="work")
+    assert {path[1:]: count for path, count in paths.items() if len(path) == 3} == Counter(pairs)
 
 
 def test_a_second_trace_is_refused_and_the_first_is_unharmed():

@@ -119,7 +119,7 @@ def test_a_thousand_starts_and_stops_leak_nothing(builtins):
             engine.stop()
         def census():
             gc.collect()
-            held = (leaf.__code__, prefix, threading._active, len, *vars(_trace).values())
+            held = (leaf.__code__, prefix, threading._active, len, *vars(_native).values())
             counts = [sys.getrefcount(thing) for thing in held if thing is not None]
             return counts, tracemalloc.get_traced_memory()[0]
         import tracemalloc
