@@ -84,6 +84,9 @@ class MonitoringHooks:
 
     def route(self, profiler: Any) -> None:
         # No call may come between these assignments, or two profilers would each see half of it.
+        # A thread's first use of a dispatcher calls its `__init__`, so that is done beforehand.
+        for dispatcher in self._dispatchers.values():
+            _ = dispatcher.callback
         callbacks = [
             (dispatcher, getattr(profiler, self._methods[name]))
             for name, dispatcher in self._dispatchers.items()
