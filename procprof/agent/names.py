@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from types import CodeType, FunctionType
 
+from .by_value import PICKLED_FILE, cell_of, origin_of
+
 Function = tuple[str, str, str, int]
 """Module, qualified name, file and line."""
 
 OWN_FILES = (os.path.dirname(os.path.dirname(__file__)) + os.sep, "<procprof>")
 WRAPPER_PREFIX = "around_"
-# cloudpickle gives this file name to the code that it sends by value.
-PICKLED_FILE = "<dynamic-code>"
 MAIN_MODULES = ("__main__", "__mp_main__")
 CO_NEWLOCALS = 2
 BUILTIN_OWNER = re.compile(r"(?:<built-in method |of ')([\w.]+)\.\w+")
@@ -65,7 +65,7 @@ class Names:
         if files:
             imported = _modules_by_file()
             self._module_of_file.update(
-                {f: imported.get(f) or module_of(f, checkouts=False) for f in files}
+                {f: imported.get(f) or cell_of(f) or module_of(f, checkouts=False) for f in files}
             )
 
         unsure = {}
@@ -90,7 +90,11 @@ class Names:
         return entry is not None and entry[0]() is code
 
     def _remember(self, code: CodeType, module: str, name: str) -> None:
-        function = (module, name, code.co_filename, code.co_firstlineno)
+        file, line = code.co_filename, code.co_firstlineno
+        if file == PICKLED_FILE and (origin := origin_of(name, line)):
+            module, file = origin
+            module = module_of(file, checkouts=False) if module in MAIN_MODULES else module
+        function = (module, name, file, line)
         self._known[id(code)] = (weakref.ref(code), function)
 
     def _remember_method(self, code: CodeType, owner: type, method: FunctionType) -> None:
@@ -113,7 +117,8 @@ class Names:
 
 def _is_generated(code: CodeType) -> bool:
     file = code.co_filename
-    return file.startswith("<") and not file.startswith(("<frozen ", PICKLED_FILE, *OWN_FILES))
+    has_source = file.startswith(("<frozen ", "<ipython-input-", PICKLED_FILE, *OWN_FILES))
+    return file.startswith("<") and not has_source
 
 
 def _modules_by_file() -> dict[str, str]:

@@ -143,6 +143,13 @@ class Left(News):
 
 
 @dataclass
+class Removed(Left):
+    """From the scheduler's list. It died, unless it says that it is retiring."""
+
+    when: float
+
+
+@dataclass
 class Retiring(Left):
     ahead_of_scheduler: float
 
@@ -176,7 +183,7 @@ REQUESTS: dict[str, type[Request]] = {
 }
 NEWS: dict[str, type[News]] = {
     "joined": Joined,
-    "left": Left,
+    "left": Removed,
     "leaving": Retiring,
     "snapshot": HandedIn,
     "tasks": TasksEnded,

@@ -16,7 +16,7 @@ from concurrent.futures import Future
 from types import FunctionType
 from typing import Any, Protocol
 
-from . import engines, identity, native
+from . import by_value, engines, identity, native
 from .notices import codes_of, notice
 from .protocol import Plan
 from .telemetry.resources import HostProbe, ProcessProbe
@@ -94,6 +94,7 @@ class Recorder:
 
     def start(self) -> None:
         _abandon_in_children(self)
+        by_value.watch(self.id)
         self.active = True
         self._thread.start()
         try:
@@ -132,12 +133,14 @@ class Recorder:
         if self.active:
             self.active = False
             self._wanted.put(None)
+        by_value.unwatch(self.id)
         if threading.get_ident() == self._starter and not self._restored:
             self._restored = True
             self._guarded(self._engine.restore)
 
     def abandon(self) -> None:
         if self.active and os.getpid() != self._pid:
+            by_value.unwatch(self.id)
             self.active = False
             self._engine.abandon()
 

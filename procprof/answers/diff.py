@@ -162,7 +162,7 @@ def diff_notes(comparison: Comparison, marked: bool) -> Notes:
 
 def _side(runs: Sequence[Run]) -> str:
     view = runs[0].view
-    facts = [view.processes[0].name] if view.selection.process and view.processes else []
+    facts = [view.processes[0].label] if view.selection.process and view.processes else []
     facts = facts or [plural(len(view.processes), "process")]
     if len(runs) == 1:
         facts += [duration(view.window * NANOSECONDS)] if view.window else []

@@ -191,7 +191,15 @@ def _process_table(source: Source, processes: Sequence[Process]) -> Table[Proces
         return list(process.roles or (process.role,))
 
     columns: list[Column[Process]] = [
-        Column("process", lambda p: p.name, "words", name=lambda p: p.name, key=lambda p: p.key),
+        Column(
+            "process",
+            lambda p: p.label,
+            "words",
+            name=lambda p: p.name,
+            key=lambda p: p.key,
+            label=lambda p: p.label,
+        ),
+        Column("address", known(lambda p: p.name if "://" in p.name else ""), "words"),
         Column("role", known(roles, ", ".join), "words", role=lambda p: p.role, roles=roles),
         Column(
             "status",

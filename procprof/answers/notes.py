@@ -4,11 +4,12 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from procprof.agent.notices import recognised
 from procprof.answers.samples import sampling_remarks, sampling_warnings
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.selection import REPRESENTATIVE, SELECTORS
 from procprof.query.view import View
-from procprof.store.manifest import Manifest, Process
+from procprof.store.manifest import UNEXPLAINED, Manifest, Process
 from procprof.store.source import Source
 from procprof.words import duration, listed, percent, plural
 
@@ -91,21 +92,37 @@ def _cut_short(manifest: Manifest) -> list[str]:
     return [f"it was cut short at {moment(when)}{after}, because {manifest.cut_short_reason}"]
 
 
+def _gap(manifest: Manifest, process: Process) -> str:
+    why, origin = f" ({process.reason})" if process.reason else "", manifest.started
+    if process.died is None or origin is None:
+        return f"{process.label} is {process.status}{why}"
+
+    def into_capture(when: float) -> str:
+        return duration(max(when - origin, 0) * NANOSECONDS)
+
+    why = "" if recognised(process.reason).code in UNEXPLAINED else why
+    kept = process.stopped if process.status == "partial" else None
+    part = "" if kept is None else f" after {into_capture(kept)}"
+    return (
+        f"{process.label} died at {into_capture(process.died)}{why}; its profile{part} is missing"
+    )
+
+
 def missing_data(source: Source) -> list[str]:
     """Empty if nothing is missing."""
     manifest = source.manifest
-    gaps = [
-        f"{process.name} is {process.status}" + (f" ({process.reason})" if process.reason else "")
-        for process in manifest.processes
-        if process.status != "complete"
-    ]
+    gaps = [_gap(manifest, p) for p in manifest.processes if p.status != "complete"]
     found = []
     if manifest.state == "running":
         found.append(
             "Incomplete capture: it is still running, or its recorder was killed. "
             "These figures are from the last checkpoints."
         )
-        gaps = [f"{p.name} is lost" for p in manifest.processes if p.status == "lost"]
+        gaps = [
+            f"{p.label} is lost" if p.died is None else _gap(manifest, p)
+            for p in manifest.processes
+            if p.status == "lost" or p.died is not None
+        ]
     causes = "; ".join(filter(None, [*_cut_short(manifest), listed(gaps)]))
     if causes or manifest.state == "partial":
         found.append(f"Partial capture: {causes or 'some data is missing'}.")
@@ -126,7 +143,7 @@ def _title(view: View) -> str:
     selection = view.selection
     title = view.role
     if selection.process:
-        name = view.processes[0].name
+        name = view.processes[0].label
         title = name if name.startswith(view.role) else f"{view.role} {name}"
     for name, value in selection.labels.items():
         title += f", {SELECTORS[name].title.format(value)}"

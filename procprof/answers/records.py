@@ -36,7 +36,7 @@ TASK_FIELDS = (
     *("span", "result_bytes", "ready", "dependency_count", "dependencies", "key"),
 )
 EVENT_FIELDS = (
-    *("kind", "process", "name", "start", "stop", "reason"),
+    *("kind", "process", "label", "start", "stop", "reason"),
     *("tasks", "bytes", "running_prefixes", "running_keys"),
 )
 RESOURCE_FIELDS = (
@@ -73,9 +73,9 @@ def _details(page: TaskPage, keys: Mapping[int, str | None]) -> Iterator[tuple[A
 
 
 def event_records(manifest: Manifest, telemetry: Telemetry) -> Iterator[Record]:
-    names = {process.key: process.name for process in manifest.processes}
+    labels = {process.key: process.label for process in manifest.processes}
     for event in telemetry.events():
-        who = (event.process, names.get(event.process, event.process))
+        who = (event.process, labels.get(event.process, event.process))
         when = (event.time / MICROSECONDS, (event.time + event.length) / MICROSECONDS)
         prefixes = "; ".join(task.prefix for task in event.running)
         keys = "; ".join(task.key for task in event.running if task.key)

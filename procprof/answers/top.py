@@ -97,6 +97,7 @@ def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answ
         notes = notes.remarking(
             f"Not listed, for no match or no file: {plural(omitted, 'process')}."
         )
+    json_names = _json_names(view) if by == "process" else {}
     columns: list[Column[Group]] = [
         Column(
             "seconds", lambda g: seconds(g.self_ns), self_seconds=lambda g: g.self_ns / NANOSECONDS
@@ -108,7 +109,7 @@ def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answ
             calls=lambda g: calls_data(view, g.calls),
             calls_estimated=lambda g: g.estimated_calls,
         ),
-        Column(by, lambda g: g.name, "words", name=lambda g: g.name),
+        Column(by, lambda g: g.name, "words", name=lambda g: json_names.get(g.name, g.name)),
     ]
     table = Table(notes, columns, shown)
     return Answer([table], view_data(view, notes) | {"by": by, "groups": table.records()})
@@ -142,10 +143,13 @@ def grouped(view: View, by: str, sort: str = "self") -> list[Group]:
 
 
 def _named_processes(view: View) -> Iterator[tuple[str, View]]:
+    return ((one.processes[0].label, one) for one in process_views(view))
+
+
+def _json_names(view: View) -> dict[str, str]:
+    """Programs know a process by Dask's name for it."""
     repeated = len({process.name for process in view.processes}) < len(view.processes)
-    for one in process_views(view):
-        name, key = one.processes[0].name, one.processes[0].key
-        yield f"{name} ({key})" if repeated else name, one
+    return {p.label: f"{p.name} ({p.key})" if repeated else p.name for p in view.processes}
 
 
 def _group_name(by: str, labels: Labels, function: Function) -> str:

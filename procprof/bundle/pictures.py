@@ -75,7 +75,7 @@ def _overview(view: View) -> tuple[Drawing, str]:
             one = next(views(view.source, replace(view.selection, process=REPRESENTATIVE)))
         except ProcprofError:
             return draw_call_graph(view), "all workers, merged"
-        caption = f"a representative worker: {one.processes[0].name}, of {len(view.processes):,}"
+        caption = f"a representative worker: {one.processes[0].label}, of {len(view.processes):,}"
         return draw_call_graph(one), caption
     return draw_call_graph(view), ""
 

@@ -90,20 +90,21 @@ def _process(source: Source, role: str, selection: Selection) -> Process:
 
 
 def _named(name: str, processes: Sequence[Process]) -> Process:
-    """By key, by name, or else by address or process id."""
+    """By key, by label, by name, or else by address or process id."""
     for found in (
         [process for process in processes if name == process.key],
+        [process for process in processes if name == process.label],
         [process for process in processes if name == process.name],
         [process for process in processes if name in (*process.addresses, str(process.pid))],
     ):
         if len(found) == 1:
             return found[0]
         if found:
-            keys = ", ".join(process.key for process in found[:8])
-            raise ProcprofError(f'Several processes are called "{name}". Choose one of: {keys}.')
+            labels = ", ".join(f'"{process.label}"' for process in found[:8])
+            raise ProcprofError(f'Several processes are called "{name}". Choose one of: {labels}.')
     from difflib import get_close_matches
 
-    nearest = get_close_matches(name, {process.name for process in processes}, 6, 0)
+    nearest = get_close_matches(name, {process.label for process in processes}, 6, 0)
     raise ProcprofError(
         f'No process is called "{name}". Nearest: {", ".join(nearest)}. `procprof info` lists all.'
     )

@@ -7,7 +7,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from procprof.agent import registry
+from procprof.agent import by_value, registry
 from procprof.agent.imports import ImportWatcher
 from procprof.agent.notices import Refusal
 from procprof.agent.recorder import PROGRAM, Recorder
@@ -57,6 +57,8 @@ class ProgramCapture:
     def begin(self, client: Any = None) -> Future[None]:
         """This process is profiled at once; the client's cluster when the future is done."""
         self._imports.install()
+        self.session.writer.is_client = True
+        by_value.watch(self)
         if self._recorder is not None:
             try:
                 self._recorder.start()
@@ -96,6 +98,7 @@ class ProgramCapture:
     def _unhook(self) -> None:
         if self._recorder is not None:
             self._recorder.stop()
+        by_value.unwatch(self)
         self._imports.remove()
         self._clients.unwrap()
         for hook in self._task_hooks:

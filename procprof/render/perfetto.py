@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from procprof.answers.records import GAUGE_FIELDS, RATE_FIELDS, Record
-from procprof.answers.timeline.task_chart import process_label
 from procprof.store.manifest import Manifest
 from procprof.telemetry.model import MICROSECONDS
 from procprof.words import printable
@@ -17,7 +16,7 @@ Event = dict[str, Any]
 def perfetto_bytes(
     manifest: Manifest, tasks: Iterable[Record], resources: Iterable[Record], notes: Iterable[str]
 ) -> bytes:
-    labels = {process.key: process_label(process) for process in manifest.processes}
+    labels = {process.key: process.label for process in manifest.processes}
     numbers: dict[str, int] = defaultdict(lambda: len(numbers) + 1)
     events = [*_slices(tasks, numbers), *_counters(resources, numbers)]
     names = [_name("process", labels.get(key, key), pid, 0) for key, pid in numbers.items()]

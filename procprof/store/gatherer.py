@@ -53,7 +53,7 @@ class Gatherer:
     def __init__(self, manifest: Manifest, server_offsets: Mapping[str, float]) -> None:
         self.metrics: list[Metric] = []
         self.task_counts: dict[str, int] = {}
-        self._origin = manifest.started or 0.0
+        self.origin = manifest.started or 0.0
         self._processes = manifest.processes
         self._by_id = {process.id: process for process in manifest.processes}
         self._by_address: dict[str, list[Process]] = defaultdict(list)
@@ -71,10 +71,10 @@ class Gatherer:
         self._tasks: Counter[str] = Counter()
         self._numberings: dict[str, Numbering] = defaultdict(Numbering)
         self._extremes = Extremes()
-        self._events = GatheredEvents()
+        self.events = GatheredEvents()
 
     def add_process(self, process: Process, recordings: Sequence[Mapping[str, Any]]) -> None:
-        key, shift = process.key, process.clock_offset - self._origin
+        key, shift = process.key, process.clock_offset - self.origin
         metrics: dict[tuple[str, ...], float] = defaultdict(float)
         for probes in recordings:
             own, host = probes.get("resources"), probes.get("host")
@@ -89,7 +89,7 @@ class Gatherer:
                 self._count(tasks)
         self.metrics += sorted(metric_from_row([key, *label, v]) for label, v in metrics.items())
         if delays := [probes["delays"] for probes in recordings if probes.get("delays")]:
-            self._delays[key] = Delays(delays, self._origin)
+            self._delays[key] = Delays(delays, self.origin)
 
     def _count(self, news: Mapping[str, Any]) -> None:
         stream = str(news["stream"])
@@ -110,7 +110,7 @@ class Gatherer:
         home = self._by_id.get(chunk["process"])
         seconds = home.clock_offset if home else self._server_offsets.get(chunk["server"], 0.0)
         home_offset = round(seconds * MICROSECONDS)
-        base = round((chunk["origin"] - self._origin) * MICROSECONDS)
+        base = round((chunk["origin"] - self.origin) * MICROSECONDS)
         prefixes = [page.prefixes.setdefault(str(p), len(page.prefixes)) for p in chunk["prefixes"]]
         owners = [
             self._owners(address, name, home, home_offset) for address, name, _ in chunk["lanes"]
@@ -146,8 +146,8 @@ class Gatherer:
         for extreme in page.extremes(chunk):
             self._extremes.add(extreme)
         for event in chunk.get("events", ()):
-            time = round((event["time"] - self._origin) * MICROSECONDS) + home_offset
-            self._events.add(event, time, self._subject(event, time, home))
+            time = round((event["time"] - self.origin) * MICROSECONDS) + home_offset
+            self.events.add(event, time, self._subject(event, time, home))
 
     def _subject(self, event: Mapping[str, Any], time: int, home: Process | None) -> str:
         if "worker" not in event:
@@ -170,7 +170,7 @@ class Gatherer:
         for process in found:
             delays = self._delays.get(process.key) if address else None
             own_offset = round(process.clock_offset * MICROSECONDS) if delays else offset
-            since = ((process.started or float("inf")) - self._origin) * MICROSECONDS
+            since = ((process.started or float("inf")) - self.origin) * MICROSECONDS
             owners.append(_Owner(process.key, since, own_offset, delays))
         return owners
 
@@ -186,7 +186,7 @@ class Gatherer:
             {role: self._usage(members) for role, members in by_role.items() if members},
             {process.key: self._usage([process]) for process in measured},
             dict(self._tasks),
-            self._events.limits,
+            self.events.limits,
         )
 
     def telemetry(self, pages: Iterable[TaskPage]) -> Telemetry:
@@ -197,7 +197,7 @@ class Gatherer:
             lambda: pages,
             lambda: resources,
             lambda: self.metrics,
-            self._events.result,
+            self.events.result,
             self._extremes.result,
         )
 

@@ -3,8 +3,9 @@
 import json
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, TypeVar, get_args
 
 from procprof.agent.notices import codes_of, decoded
@@ -13,6 +14,8 @@ from procprof.formats.packed_json import MALFORMED_JSON
 
 ROLES = ("scheduler", "worker", "client", "process", "nanny")
 ENGINES = ("cprofile", "sample", "trace", "pyinstrument")
+UNEXPLAINED = ("died", "killed", "not-yet", "unfinished")
+"""The codes of reasons that say no more than that a process ended too soon."""
 
 State = Literal["running", "complete", "partial"]
 Status = Literal["complete", "partial", "lost"]
@@ -25,7 +28,10 @@ class Process:
     `key` is unique in the capture and is the stem of the process's files. A `lost` process has
     no files. `reason` says why the status is not `complete`. `started` and `stopped` are on the
     capture's clock, which is the process's own clock plus `clock_offset`. `shared_loop` lists the
-    roles of an event loop that serves several; its calls belong to the first.
+    roles of an event loop that serves several; its calls belong to the first. `died` is when the
+    scheduler lost a worker that had not handed in its profile.
+
+    `label` is what every output calls it. Its manifest gives it one that no other process has.
     """
 
     key: str
@@ -44,6 +50,8 @@ class Process:
     stopped: float | None = None
     clock_offset: float = 0.0
     versions: Mapping[str, str] = field(default_factory=dict)
+    died: float | None = None
+    label: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -72,10 +80,37 @@ class Manifest:
     cut_short_reason: str = ""
     failure: str = ""
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "processes", tuple(_labelled(self.processes)))
+
     @property
     def from_birth(self) -> bool:
         """Whether processes were recorded from their start, imports and all."""
         return self.mode in ("exec", "run")
+
+
+def _labelled(processes: Sequence[Process]) -> Iterator[Process]:
+    """A worker that is restarted has the name of the one before, and so gets a number."""
+    repeats: Counter[str] = Counter()
+    taken = set()
+    for process in processes:
+        label = plain = _plain_label(process)
+        while label in taken:
+            repeats[plain] += 1
+            label = f"{plain} #{repeats[plain] + 1}"
+        taken.add(label)
+        yield process if process.label == label else replace(process, label=label)
+
+
+def _plain_label(process: Process) -> str:
+    """Workers are often named by a bare number, or by their address. A nanny has its worker's."""
+    name = process.name
+    if "://" in name:
+        return process.key
+    if process.role == "nanny" and process.addresses:
+        name = name.removeprefix("nanny of ")
+        return f"nanny of worker {name}" if name.isdigit() else f"nanny of {name}"
+    return f"{process.role} {name}" if name.isdigit() else name
 
 
 FORMAT = 1
@@ -88,7 +123,10 @@ T = TypeVar("T")
 def manifest_to_bytes(manifest: Manifest) -> bytes:
     reasons = (process.reason for process in manifest.processes)
     codes = codes_of([*manifest.warnings, manifest.cut_short_reason, manifest.failure, *reasons])
-    return json.dumps({"format": FORMAT, **asdict(manifest), "notices": codes}, indent=1).encode()
+    document: dict[str, Any] = {"format": FORMAT, **asdict(manifest), "notices": codes}
+    for entry in document["processes"]:
+        del entry["label"]
+    return json.dumps(document, indent=1).encode()
 
 
 def manifest_from_bytes(data: bytes) -> Manifest:
@@ -147,6 +185,7 @@ def _process(entry: Any, codes: Any) -> Process:
         stopped=_time(entry.get("stopped")),
         clock_offset=_time(entry.get("clock_offset")) or 0.0,
         versions=_texts(entry.get("versions", {})),
+        died=_time(entry.get("died")),
     )
 
 

@@ -85,14 +85,14 @@ class StoredCapture(Source):
     def process_profile(self, process: Process) -> Profile:
         if process.status == "lost":
             why = f" ({process.reason})" if process.reason else ""
-            raise ProcprofError(f"{process.name} was lost{why}, so it has no profile.")
+            raise ProcprofError(f"{process.label} was lost{why}, so it has no profile.")
         if profile := self._snapshot_profile(layout.process_snapshot(process.key)):
             return profile
         if self.manifest.state == "running":
-            raise ProcprofError(f"{process.name} has not saved a profile yet.")
+            raise ProcprofError(f"{process.label} has not saved a profile yet.")
         raise ProcprofError(
-            f"The profile of {process.name} was omitted from {self.name}, though its role's totals "
-            "include it. Ask for the original capture."
+            f"The profile of {process.label} was omitted from {self.name}, though its role's "
+            "totals include it. Ask for the original capture."
         )
 
     def _role_profile(self, role: str) -> RoleProfile:
@@ -106,7 +106,7 @@ class StoredCapture(Source):
         merger, merged_processes = Merger(role), []
         for process in members:
             if not self._has(layout.process_snapshot(process.key)):
-                unreadable.append(f"There is no saved profile of {process.name}.")
+                unreadable.append(f"There is no saved profile of {process.label}.")
                 continue
             try:
                 merger.add(self.process_profile(process))

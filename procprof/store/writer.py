@@ -13,8 +13,17 @@ from procprof.profile.stored import profile_from_json, profile_to_json
 from procprof.store import layout
 from procprof.store.directory import write_whole
 from procprof.store.gatherer import Gatherer, TaskLog, write_gathered
-from procprof.store.manifest import ROLES, Manifest, Process, manifest_from_bytes, manifest_to_bytes
+from procprof.store.manifest import (
+    ROLES,
+    UNEXPLAINED,
+    Manifest,
+    Process,
+    manifest_from_bytes,
+    manifest_to_bytes,
+)
+from procprof.store.notebook_cells import name_cells
 from procprof.telemetry.corrections import offset_from_scheduler
+from procprof.telemetry.model import MICROSECONDS, Event
 from procprof.words import listed
 
 NOT_YET = notice("not-yet")
@@ -32,6 +41,7 @@ class CaptureWriter:
         self.path = path
         self.manifest = manifest
         self.published = False
+        self.is_client = False
         self.failure = manifest.failure
         self._processes = {process.key: process for process in manifest.processes}
         self._key_of_id = {p.id: p.key for p in manifest.processes if p.id}
@@ -111,6 +121,11 @@ class CaptureWriter:
         if key in self._processes and self._processes[key].status != "complete":
             self._update(key, reason=reason)
 
+    def note_death(self, member: str, when: float) -> None:
+        key = self._key_of_member.get(member)
+        if key in self._processes and self._processes[key].status != "complete":
+            self._update(key, died=when)
+
     def set_clock_offset(self, member: str, seconds: float) -> None:
         self._changed |= self._offsets.get(member) != seconds
         self._offsets[member] = seconds
@@ -141,6 +156,8 @@ class CaptureWriter:
         earlier = self.path / layout.process_snapshot(f"{key}.earlier")
         if recording not in ("", document["recording"]):
             write_whole(earlier, (self.path / layout.process_snapshot(key)).read_bytes())
+        if self.is_client and name_cells(document):
+            snapshot = pack(document)
         if earlier.exists():
             document = _joined(unpack(earlier.read_bytes()), document)
             snapshot = pack(document)
@@ -156,6 +173,7 @@ class CaptureWriter:
             **_identity(process, self._processes[key].clock_offset),
             status="complete" if document["final"] else "partial",
             reason="" if document["final"] else self._processes[key].reason or NOT_YET,
+            died=None if document["final"] else self._processes[key].died,
         )
         if self.manifest.mode == "exec":
             offset = offset_from_scheduler(document["telemetry"])
@@ -222,16 +240,18 @@ class CaptureWriter:
         starts = [p.started for p in processes if p.started is not None]
         stops = [p.stopped for p in processes if p.stopped is not None]
         counts = self._task_counts.values()
+        manifest = replace(self.manifest, processes=tuple(processes))
+        labels = {process.key: process.label for process in manifest.processes}
         from_agents = (
-            notice("in-processes", inner=warning, who=listed([*keys], MAX_NAMES_IN_WARNING))
+            notice("in-processes", inner=warning, who=listed(who, MAX_NAMES_IN_WARNING))
             for warning, keys in self._agent_warnings.items()
+            for who in [[labels.get(key, key) for key in keys]]
         )
         return replace(
-            self.manifest,
+            manifest,
             started=min(starts, default=self.manifest.started),
             stopped=max(stops, default=self.manifest.stopped),
             tasks=max(sum(counts), self.manifest.tasks or 0) if counts else self.manifest.tasks,
-            processes=tuple(processes),
             settings=dict(sorted(self._settings.items())),
             warnings=tuple(dict.fromkeys([*self._warnings, *from_agents])),
             failure=self.failure,
@@ -284,10 +304,23 @@ class CaptureWriter:
         streamed = write_gathered(self.path, gatherer)
         for source, tasks in gatherer.task_counts.items():
             self.count_tasks(source, tasks)
+        for event in gatherer.events.result():
+            if event.kind == "death":
+                self._explain_death(event, gatherer.origin)
         missing = 0 if streamed is None else (self._current().tasks or 0) - streamed
         self._warnings = {w: None for w in self._warnings if w.code != "tasks-missing"}
         if missing > 0:
             self.warn(notice("tasks-missing", count=f"{missing:,}"))
+
+    def _explain_death(self, event: Event, origin: float) -> None:
+        """A worker can close, or be given up by its scheduler, and still save its profile."""
+        process = self._processes.get(event.process)
+        if process and process.status != "complete":
+            died = origin + event.time / MICROSECONDS
+            is_news = recognised(event.reason).code != "vanished"
+            is_wanted = recognised(process.reason).code in UNEXPLAINED
+            reason = event.reason if is_news and is_wanted else process.reason
+            self._update(process.key, died=process.died or died, reason=reason)
 
 
 def _identity(process: Mapping[str, Any], clock_offset: float) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import random
 import statistics
 import tempfile
 import time
@@ -9,6 +10,8 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
+
+from distributed.scheduler import TaskGroup, TaskPrefix, TaskState
 
 import procprof
 from procprof.agent.recorder import TICK_SECONDS, create_probes
@@ -57,21 +60,38 @@ def main() -> None:
         f"timed alone: {per_task * 1e6:.1f} µs per task and {per_second * 1e3:.2f} ms per second, "
         f"or {100 * added / statistics.median(figures['off']):.1f}% of the scheduler's CPU"
     )
+    wide = statistics.median(_stream_cost(needs=100) for _ in range(5))
+    print(f"with 100 dependencies each, in place of 2: {wide * 1e6:.1f} µs per task")
 
 
-def _stream_cost(tasks: int = TASKS) -> float:
+def _stream_cost(tasks: int = TASKS, needs: int = 2) -> float:
+    """Every transition of tasks in a span, each with dependencies, and then their packing."""
+    states = {}
+    scheduler = SimpleNamespace(tasks=states, workers={})
+    scheduler.stream_handlers = dict.fromkeys(("task-erred", "update-graph"))
     stream = TaskStream("benchmark", keep_intervals=True)
     stream.deliver = [].append
-    listener = TaskListener(stream, SimpleNamespace(stream_handlers={"task-erred": None}))
-    messages = []
-    for _ in range(tasks):
-        now = time.time()
-        details = {"worker": "w", "thread": 1, "stimulus_id": f"task-finished-{now}"}
-        details["startstops"] = [{"action": "compute", "start": now, "stop": now + 0.001}]
-        messages.append(details)
+    listener = TaskListener(stream, scheduler)
+    made, messages, group = [], [], TaskGroup("abs", TaskPrefix("abs"))
+    for number in range(tasks):
+        now, key = time.time(), (f"abs-{number % 4}", number)
+        task = states[key] = TaskState(key, None, "released", group, validate=False)
+        task.dependencies = set(made[-needs:]) if needs else set()
+        task.annotations = {"span": {"name": ("fit", "epoch")}}
+        made.append(task)
+        message = {"worker": "w", "thread": 1, "stimulus_id": f"task-finished-{now}"}
+        interval = {"action": "compute", "start": now, "stop": now + random.random() / 100}
+        messages.append(message | {"startstops": [interval], "nbytes": random.randrange(10**6)})
+    transition = listener.transition
     before = time.thread_time()
-    for number, details in enumerate(messages):
-        listener.transition(("abs-1", number), "processing", "memory", **details)
+    listener.update_graph(scheduler, tasks=list(states))
+    for key, message in zip(states, messages, strict=True):
+        transition(key, "released", "waiting", stimulus_id="")
+        transition(key, "waiting", "processing", stimulus_id="")
+        transition(key, "processing", "memory", **message)
+    for key in states:
+        transition(key, "memory", "released", stimulus_id="")
+        transition(key, "released", "forgotten", stimulus_id="")
     stream.drain()
     return (time.thread_time() - before) / tasks
 

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import sys
 import time
 from types import SimpleNamespace
@@ -173,6 +174,23 @@ def test_events_say_what_happened_to_which_worker_and_when(troubled):
     assert death.reason.code == "vanished" and death.running == (("fatal", "fatal-1"),)
 
 
+def test_a_restarted_worker_has_a_name_of_its_own_in_every_output(troubled):
+    capture = troubled.capture
+    labels = ["w0", "w1", "w2", "w2 #2"]
+    processes = capture.info(role="worker").to_dict()["processes"]
+    assert sorted(process["label"] for process in processes) == labels
+    assert sorted(process["name"] for process in processes) == ["w0", "w1", "w2", "w2"]
+    assert "w2 #2" in str(capture.top(by="process", role="worker"))
+    assert "w2 #2" in capture.report().to_html()
+    for chosen in ("w2 #2", "worker-3"):
+        assert "worker w2 #2" in str(capture.top(process=chosen))
+    warning = capture.info().to_dict()["warnings"][0]
+    told = r"Partial capture: w2 died at ([\d.]+) s; its profile after ([\d.]+) s is missing\."
+    died, kept = map(float, re.fullmatch(told, warning).groups())
+    began, ended = (when - capture.source.manifest.started for when in troubled.spans["death"])
+    assert began - 0.1 < died < ended + 0.1 and kept <= died
+
+
 def test_every_worker_has_its_memory_limit(troubled):
     limits = troubled.capture.source.telemetry.totals.limits
     assert limits == {f"worker-{number}": LIMIT for number in range(4)}
@@ -209,4 +227,6 @@ def test_under_exec_a_kill_for_memory_is_a_death_and_closing_is_not(tmp_path, ou
     assert death.running == (("hog", "hog-1"),)
     if "worker-restart-memory" in inspect.getsource(distributed.worker_memory):
         assert death.reason.code == "over-memory"
+    workers = [p for p in capture.info().to_dict()["processes"] if p["role"] == "worker"]
+    assert [worker["label"] for worker in workers] == ["worker 0", "worker 0 #2"]
     assert [t["dependencies"] for t in capture.tasks if t["prefix"] == "abs"] == ["0"]

@@ -100,6 +100,7 @@ def hooks(dask_worker=None):
         "switch_interval": sys.getswitchinterval(),
         "getprofile": type(sys.getprofile).__name__,
         "import_lock": sys.modules["importlib._bootstrap"]._ModuleLockManager.__base__.__name__,
+        "unpickler": sys.modules["cloudpickle.cloudpickle"]._make_function.__code__.co_name,
         "collecting": gc.isenabled(),
         "plugins": sorted(server.plugins),
         "worker_plugins": sorted(getattr(server, "worker_plugins", ())),

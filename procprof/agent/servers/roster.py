@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import time
 from collections import deque
 from typing import Any
 
-from ..protocol import RECORDING, Joined, Left, News, Plan, Reply, to_wire
+from ..protocol import RECORDING, Joined, Left, News, Plan, Removed, Reply, to_wire
 
 BATCH_BYTES = 4 * 2**20
 
@@ -74,7 +75,7 @@ class Roster:
     def note_departure(self, address: str) -> None:
         ticket = self._present.pop(address, "")
         if ticket in self.members:
-            self.note_left(Left(ticket))
+            self.note_left(Removed(ticket, time.time()))
 
     def note_left(self, news: Left) -> None:
         self.members[news.member]["left"] = True

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from procprof.answers.timeline.task_chart import (
     MOST_INTERVALS,
     TaskChart,
-    process_label,
     task_chart,
 )
 from procprof.store.manifest import ROLES, Manifest, Process
@@ -56,7 +55,7 @@ def process_panels(
     """Each process alone. Of very many: those with the most CPU, and with the most memory."""
     usage, resources = telemetry.totals.processes, telemetry.resources()
     measured = [process for process in manifest.processes if process.key in usage]
-    measured.sort(key=lambda p: (ROLES.index(p.role), natural_order(process_label(p))))
+    measured.sort(key=lambda p: (ROLES.index(p.role), natural_order(p.label)))
     chosen = {process.key for process in measured}
     if len(chosen) > MOST_PROCESSES:
         by_cpu = sorted(usage, key=lambda key: -usage[key].cpu_seconds)
@@ -70,7 +69,7 @@ def process_panels(
         host = [s for s in resources.hosts if hosts.get(s.process) == process.host]
         return _panels({process.role: own}, own, host, grid)
 
-    return [(process_label(p), alone(p)) for p in measured if p.key in chosen]
+    return [(p.label, alone(p)) for p in measured if p.key in chosen]
 
 
 def _panels(

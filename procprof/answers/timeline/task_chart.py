@@ -123,17 +123,9 @@ def _ranked(totals: Sequence[PrefixTotal]) -> tuple[list[PrefixTotal], dict[str,
     return ordered, positions
 
 
-def process_label(process: Process) -> str:
-    """Workers are often named by a bare number, or by their address."""
-    if process.name.isdigit():
-        return f"{process.role} {process.name}"
-    return process.key if "://" in process.name else process.name
-
-
 def _labels(processes: Sequence[Process], lanes: Iterable[Lane]) -> dict[str, str]:
     keys = {lane.process: lane.process for lane in lanes}
-    labels = {p.key: process_label(p) for p in processes if p.key in keys}
-    return keys | labels if len(set(labels.values())) == len(labels) else keys
+    return keys | {p.key: p.label for p in processes}
 
 
 def _grouped(lanes: Sequence[Lane]) -> list[list[Lane]]:

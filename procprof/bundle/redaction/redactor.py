@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
+from procprof.agent.notices import notice, recognised
 from procprof.bundle.redaction.functions import FunctionCleaner
 from procprof.bundle.redaction.settings import harmless_settings
 from procprof.bundle.redaction.text import (
@@ -65,6 +66,12 @@ class Redactor:
         return self._labels[text]
 
     def _message(self, text: str) -> str:
+        said = recognised(text)
+        if said.code == "in-processes":
+            labels, *more = said.parameters["who"].partition(" and ")
+            keys = {process.label: self.key(process.key) for process in self._original.processes}
+            who = ", ".join(keys.get(label, label) for label in labels.split(", ")) + "".join(more)
+            text = notice(said.code, inner=said.parameters["inner"], who=who)
         return public_notice(text, self._without_names)
 
     def manifest(self) -> Manifest:
@@ -100,6 +107,7 @@ class Redactor:
             started=process.started,
             stopped=process.stopped,
             clock_offset=process.clock_offset,
+            died=process.died,
             versions={
                 name: version
                 for name, match in _VERSIONED.items()

@@ -84,5 +84,7 @@ class Feed:
                 ahead = news.ahead_of_scheduler
                 offset = peers.scheduler.clock_offset - (ahead if abs(ahead) > 1 else 0)
                 await peers.write(peers.writer.set_clock_offset, peer.id, offset)
-        elif not (peer.refused or peer.leaving):
+        elif isinstance(news, protocol.Removed) and not (peer.refused or peer.leaving):
             await peers.explain(peer, notice("died"))
+            when = news.when + peers.scheduler.clock_offset
+            await peers.write(peers.writer.note_death, peer.id, when)

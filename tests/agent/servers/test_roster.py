@@ -1,7 +1,8 @@
 import asyncio
 from types import SimpleNamespace
+from unittest.mock import ANY
 
-from procprof.agent.protocol import Joined, Left, StopWanted, TasksEnded, from_wire
+from procprof.agent.protocol import Joined, Removed, StopWanted, TasksEnded, from_wire
 from procprof.agent.servers.roster import BATCH_BYTES, Outbox, Roster
 
 
@@ -26,7 +27,7 @@ def test_the_owner_hears_who_joins_and_leaves():
     roster, outbox = roster_of("a")
     roster.note_departure("at-a")
     roster.note_departure("at-stranger")
-    assert fetched(outbox)[0] == [Joined("id-a", "worker", "a", "at-a"), Left("id-a")]
+    assert fetched(outbox)[0] == [Joined("id-a", "worker", "a", "at-a"), Removed("id-a", ANY)]
     assert roster.members["id-a"]["left"]
 
 
@@ -60,9 +61,9 @@ def test_news_is_kept_until_it_is_saved():
 def test_much_news_comes_in_batches():
     outbox = Outbox()
     outbox.post(TasksEnded(), bytes(BATCH_BYTES + 1))
-    outbox.post(Left("a"))
+    outbox.post(Removed("a", 0))
     assert len(fetched(outbox)[0]) == 1
-    assert fetched(outbox, saved=1)[0] == [Left("a")]
+    assert fetched(outbox, saved=1)[0] == [Removed("a", 0)]
 
 
 def test_news_wakes_an_owner_who_is_waiting():

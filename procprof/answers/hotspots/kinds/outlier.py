@@ -47,7 +47,7 @@ def find(question: Question) -> Iterator[Finding]:
     process, column = times.processes[row], columns[function]
     evidence = _evidence(view, process, function, column[row])
     headline = (
-        f"{process.name} differs from the rest: busy for {duration(wholes[row])}, "
+        f"{process.label} differs from the rest: busy for {duration(wholes[row])}, "
         f"against their median of {duration(usual(wholes))}"
     )
     details = [
@@ -56,7 +56,7 @@ def find(question: Question) -> Iterator[Finding]:
         *evidence.origin("that"),
     ]
     names = [other.name for other in view.source.manifest.processes]
-    name = process.name if names.count(process.name) == 1 else process.key
+    name = process.name if names.count(process.name) == 1 else process.label
     alone = replace(view, selection=replace(view.selection, process=name))
     extras = {
         "process": process.name,
