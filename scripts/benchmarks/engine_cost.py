@@ -18,6 +18,8 @@ import os
 import platform
 import random
 import re
+import statistics
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -31,28 +33,21 @@ from scripts.benchmarks.measure import Rounds, estimate, ratio_of_sums
 from scripts.benchmarks.paused_cluster import Member, PausedCluster, call_all
 
 JOBS = os.environ.get("JOBS", "scheduler,shuffle").split(",")
-SECONDS_EACH = float(os.environ.get("SECONDS_EACH", "110"))
+SECONDS_EACH = float(os.environ.get("SECONDS_EACH", "90"))
 ROUNDS = int(os.environ.get("ROUNDS", "0"))
 ONLY = os.environ.get("ONLY", "")
 MINUTES = int(os.environ.get("MINUTES", "14"))
 TRIVIAL_TASKS = 100
+FEWEST_ROUNDS = 3
 
 NONE, CONTROL, YARDSTICK = "none", "none, again", "plain cProfile"
-# The dearer a profiler, the less a percent matters, so it takes part in every nth round alone.
-EVERY = {
-    NONE: 1,
-    "sample": 1,
-    "trace": 1,
-    "trace --builtins": 2,
-    "cprofile": 2,
-    "cprofile --no-builtins": 8,
-    "pyinstrument": 8,
-    YARDSTICK: 2,
-    "plain pyinstrument": 8,
-    "yappi": 8,
-    "py-spy": 8,
-    CONTROL: 2,
-}
+# Each group has a share of the time, and an unprofiled cluster of its own: the clusters that are
+# compared must have run as often, and been paused for as long. The last takes any other profiler.
+GROUPS = [
+    (0.45, ["sample", "trace", CONTROL]),
+    (0.35, ["trace --builtins", "cprofile", YARDSTICK]),
+    (0.20, ["cprofile --no-builtins", "pyinstrument", "yappi", "py-spy"]),
+]
 # It cannot be paused along with its target, and leaves no mark on it.
 STARTED_EACH_ROUND = "py-spy"
 
@@ -131,8 +126,7 @@ class Result:
     once: dict[str, list[float]] = field(default_factory=dict)
 
     def ratio(self, name: str, baseline: str = NONE) -> str:
-        figures = (self.rounds[name], self.rounds[baseline])
-        return estimate(ratio_of_sums, *figures, digits=3 if EVERY.get(name, 1) <= 2 else 2)
+        return estimate(ratio_of_sums, self.rounds[name], self.rounds[baseline], digits=3)
 
     def share_added(self, name: str) -> str:
         def share(ours: list[float], theirs: list[float], none: list[float]) -> float:
@@ -151,7 +145,8 @@ def take_turn(job: Job, name: str, cluster: PausedCluster) -> float:
         return seconds
 
 
-def measure(job: Job, names: list[str]) -> Result:
+def measure(job: Job, group: list[str], seconds: float) -> Result:
+    names = [NONE, *group]
     result = Result(rounds={name: {} for name in names})
     with contextlib.ExitStack() as stack:
         clusters = {}
@@ -165,12 +160,11 @@ def measure(job: Job, names: list[str]) -> Result:
                     result.once[name] = call_all(job.profiled(cluster), start_profiler, name)[:1]
                 job.seconds(cluster)
 
-        chance, deadline = random.Random(0), time.monotonic() + SECONDS_EACH
+        chance, deadline = random.Random(0), time.monotonic() + seconds
         for turn in range(ROUNDS) if ROUNDS else itertools.count():
-            if not ROUNDS and time.monotonic() > deadline:
+            if not ROUNDS and turn >= FEWEST_ROUNDS and time.monotonic() > deadline:
                 break
-            playing = [name for name in names if turn % EVERY.get(name, 1) == 0]
-            for name in chance.sample(playing, len(playing)):
+            for name in chance.sample(names, len(names)):
                 result.rounds[name][turn] = take_turn(job, name, clusters[name])
 
         for name, once in result.once.items():
@@ -183,37 +177,51 @@ def print_row(*cells: str) -> None:
     print("|", " | ".join(cells), "|")
 
 
-def print_tables(names: list[str], results: dict[str, Result]) -> None:
-    print_row("Profiler", *results, "Start, stop (ms)")
-    print("|---" * (len(results) + 2) + "|")
-    for name in names[1:]:
-        once = next(iter(results.values())).once.get(name, ())
-        print_row(
-            f"`{name}`" if name.split()[0] in profilers.ENGINES else f"*{name}*",
-            *(result.ratio(name) for result in results.values()),
-            ", ".join(f"{seconds * 1e3:.0f}" for seconds in once),
-        )
-    if YARDSTICK in names:
-        print()
-        print_row(f"Against {YARDSTICK}", *results)
-        print("|---" * (len(results) + 1) + "|")
-        for name in names:
-            if name.startswith("cprofile"):
-                cells = (result.ratio(name, YARDSTICK) for result in results.values())
-                print_row(f"`{name}`, as a ratio", *cells)
-            elif name.startswith("trace"):
-                cells = (result.share_added(name) for result in results.values())
-                print_row(f"`{name}`, as a share of what that adds", *cells)
+def print_tables(groups: list[list[str]], results: list[list[Result]]) -> None:
+    """`results` has each group's result for each job."""
+    headings = [ALL_JOBS[job].heading for job in JOBS]
+    print_row("Profiler", *headings, "Start, stop (ms)")
+    print("|---" * (len(JOBS) + 2) + "|")
+    for group, found in zip(groups, results, strict=True):
+        for name in group:
+            print_row(
+                f"`{name}`" if name.split()[0] in profilers.ENGINES else f"*{name}*",
+                *(result.ratio(name) for result in found),
+                ", ".join(f"{seconds * 1e3:.0f}" for seconds in found[0].once.get(name, ())),
+            )
+    for group, found in zip(groups, results, strict=True):
+        if YARDSTICK in group:
+            print()
+            print_row(f"Against {YARDSTICK}", *headings)
+            print("|---" * (len(JOBS) + 1) + "|")
+            if (name := "cprofile") in group:
+                print_row(f"`{name}`, as a ratio", *(r.ratio(name, YARDSTICK) for r in found))
+            if (name := "trace --builtins") in group:
+                print_row(f"`{name}`, share of what it adds", *(r.share_added(name) for r in found))
     print()
-    for heading, result in results.items():
-        seconds = list(result.rounds[NONE].values())
-        mean_ms = sum(seconds) / len(seconds) * 1e3
-        print(f"{heading}: {len(seconds)} rounds of {result.tasks:,} tasks, {mean_ms:.0f} ms each.")
+    for heading, found in zip(headings, zip(*results, strict=True), strict=True):
+        rounds = ", ".join(str(len(result.rounds[NONE])) for result in found)
+        each_ms = statistics.mean(found[0].rounds[NONE].values()) * 1e3
+        print(f"{heading}: {found[0].tasks:,} tasks, {each_ms:.0f} ms. Rounds by group: {rounds}.")
+
+
+def chosen_groups() -> list[tuple[float, list[str]]]:
+    available = [*profilers.available(), CONTROL]
+    grouped = [NONE, *(name for _, group in GROUPS for name in group)]
+    others = [name for name in available if name not in grouped] if ONLY else []
+    groups = [*GROUPS[:-1], (GROUPS[-1][0], GROUPS[-1][1] + others)]
+    wanted = [name for name in available if re.search(ONLY, name)]
+    chosen = [(share, [name for name in group if name in wanted]) for share, group in groups]
+    return [(share, group) for share, group in chosen if group]
 
 
 def main() -> None:
-    available = [*profilers.available(), CONTROL]
-    wanted = [name for name in available if re.search(ONLY, name)] if ONLY else list(EVERY)
-    names = [NONE, *(name for name in wanted if name in available and name != NONE)]
+    groups = chosen_groups()
+    if not groups:
+        sys.exit(f"ONLY matches none of: {', '.join(profilers.PROFILERS)}")
+    seconds = SECONDS_EACH / sum(share for share, _ in groups)
     print(f"Python {platform.python_version()}: ratios to no profiler, with 95% intervals\n")
-    print_tables(names, {ALL_JOBS[job].heading: measure(ALL_JOBS[job], names) for job in JOBS})
+    results = [
+        [measure(ALL_JOBS[job], group, share * seconds) for job in JOBS] for share, group in groups
+    ]
+    print_tables([group for _, group in groups], results)
