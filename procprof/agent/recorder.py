@@ -14,30 +14,20 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from types import FunctionType
-from typing import Any, Protocol
+from typing import Any
 
 from . import by_value, engines, identity, native
 from .notices import codes_of, notice
 from .protocol import Plan
+from .sampler.probe import SampleProbe
+from .telemetry.gauges import TICK_SECONDS, Gauges, Probe
 from .telemetry.resources import HostProbe, ProcessProbe
 from .telemetry.task_stream import TaskStream
 from .telemetry.workers import DelayProbe, MetricsProbe
 from .threads import OWN_THREAD_PREFIX, Threads
 
-TICK_SECONDS = 0.25
 PROGRAM = "program"
 """The holder that stands for the program itself, rather than for one of its servers."""
-
-
-class Probe(Protocol):
-    """Measures something beside the profile. All but `attach` run on the recorder's thread."""
-
-    name: str
-
-    def attach(self, role: str, server: Any) -> None: ...
-    def tick(self) -> None: ...
-    def stop(self) -> None: ...
-    def snapshot(self) -> object: ...
 
 
 def create_probes(plan: Plan) -> list[Probe]:
@@ -56,6 +46,16 @@ def _abandon_in_children(recorder: Recorder) -> None:
     if hasattr(os, "register_at_fork"):
         handler = FunctionType(abandon.__code__, {}, argdefs=(weakref.ref(recorder),))
         os.register_at_fork(after_in_child=handler)
+
+
+def _json_in_pieces(value: Any, levels: int = 3) -> str:
+    """One call of the encoder would hold the GIL from its start to its end."""
+    if levels and isinstance(value, dict):
+        pairs = (f"{json.dumps(k)}:{_json_in_pieces(v, levels - 1)}" for k, v in value.items())
+        return f"{{{','.join(pairs)}}}"
+    if levels and isinstance(value, list):
+        return f"[{','.join(_json_in_pieces(item, levels - 1) for item in value)}]"
+    return json.dumps(value, separators=(",", ":"))
 
 
 class Recorder:
@@ -78,9 +78,13 @@ class Recorder:
         self.started = time.time()
         self.final: Future[bytes] = Future()
         self.on_tick: list[Callable[[], None]] = []
-        self._engine = engines.create(plan["engine"], self.threads, plan["options"])
+        is_sampled, options = plan["engine"] == "sample", plan["options"]
+        wants_samples = is_sampled or plan["telemetry"]
+        self._samples = SampleProbe(self.threads, options, is_sampled) if wants_samples else None
+        options = options | {"samples": self._samples}
+        self._engine = engines.create(plan["engine"], self.threads, options)
         self.tasks = TaskStream(self.id, keep_intervals=plan["telemetry"])
-        self._probes = [*create_probes(plan), self.tasks]
+        self._gauges = Gauges(create_probes(plan), self._guarded)
         self._wanted: queue.SimpleQueue[Future[bytes] | None] = queue.SimpleQueue()
         self._sequence = 0
         self._pid = os.getpid()
@@ -98,6 +102,9 @@ class Recorder:
         self.active = True
         self._thread.start()
         try:
+            self._gauges.start()
+            if self._samples:
+                self._samples.start()
             self._engine.start()
         except BaseException:
             self.stop()
@@ -115,13 +122,21 @@ class Recorder:
                 "address": server.address,
                 "threads": threads,
             }
-        for probe in self._probes:
+        for probe in filter(None, [*self._gauges.probes, self.tasks, self._samples]):
             self._guarded(probe.attach, role, server)
 
-    def switch(self, prefix: str, role: str) -> None:
+    def switch(self, prefix: str, role: str, span: object = None) -> None:
         """The calling thread enters a task, or leaves it if there is no prefix."""
         if self.active:
-            self._engine.switch(self.threads.enter_task(threading.get_ident(), prefix, role))
+            self._engine.switch(self.enter_task(threading.get_ident(), prefix, role, span))
+
+    def enter_task(self, ident: int, prefix: str, role: str, span: Any) -> str:
+        """The prefix under which it is booked. `span` is Dask's annotation of that name."""
+        prefix = self.threads.enter_task(ident, prefix, role)
+        if self._samples:
+            name, ids = ("/".join(map(str, span["name"])), span["ids"]) if span else ("", [""])
+            self._samples.switch(ident, (role, prefix, name), ids[-1])
+        return prefix
 
     def leave(self, holder: object) -> None:
         self.holders.discard(holder)
@@ -143,6 +158,8 @@ class Recorder:
             by_value.unwatch(self.id)
             self.active = False
             self._engine.abandon()
+            if self._samples:
+                self._samples.abandon()
 
     def join(self) -> None:
         if self._thread.is_alive():
@@ -169,15 +186,16 @@ class Recorder:
                 wanted = self._wanted.get(timeout=max(0.0, next_tick - time.monotonic()))
             except queue.Empty:
                 next_tick = time.monotonic() + TICK_SECONDS
-                for tick in (self._engine.tidy, *(p.tick for p in self._probes), *self.on_tick):
+                own = [probe.tick for probe in (self.tasks, self._samples) if probe]
+                for tick in (self._engine.tidy, *own, *self.on_tick):
                     self._guarded(tick)
                 continue
             if wanted is None:
                 break
             self._answer(wanted, time.time(), final=False)
         stopped = time.time()
-        for stop in (*(probe.stop for probe in self._probes), self._engine.stop):
-            self._guarded(stop)
+        for part in filter(None, [self._samples, self._gauges, self.tasks, self._engine]):
+            self._guarded(part.stop)
         self._answer(self.final, stopped, final=True)
 
     def _guarded(self, action: Callable[..., Any], *arguments: object) -> Any:
@@ -196,9 +214,11 @@ class Recorder:
     def pack(self, now: float, final: bool) -> bytes:
         """A snapshot. Call it on the recorder's own thread."""
         self._sequence += 1
+        samples = self._guarded(self._samples.snapshot) if self._samples else None
         profile = self._engine.snapshot()
+        profile["facts"] |= {"gc_ns": samples["facts"]["gc_ns"]} if samples else {}
         profile["facts"]["native"] = int(native.extension(self.plan["options"]) is not None)
-        telemetry = {probe.name: self._guarded(probe.snapshot) for probe in self._probes}
+        telemetry = self._gauges.snapshot() | {self.tasks.name: self.tasks.snapshot()}
         settings = self._guarded(identity.changed_settings) or {}
         warnings = self.warnings + self._engine.warnings
         document = {
@@ -211,9 +231,10 @@ class Recorder:
             "warnings": warnings,
             "notices": codes_of(warnings),
             "telemetry": [telemetry],
+            "samples": [samples] if samples else [],
             "profile": profile,
         }
-        return gzip.compress(json.dumps(document, separators=(",", ":")).encode(), 3, mtime=0)
+        return gzip.compress(_json_in_pieces(document).encode(), 3, mtime=0)
 
     def describe(self) -> dict[str, Any]:
         servers = list(self.servers.values())

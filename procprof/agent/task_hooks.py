@@ -37,10 +37,14 @@ class WorkerTaskHook:
         with self._lock:
             running = dict(self._keys)
         for ident, key in running.items():
-            recorder.threads.enter_task(ident, prefix_of(key), "worker")
+            recorder.enter_task(ident, prefix_of(key), "worker", self._span_of(key))
         if running:
             recorder.warn(notice("already-running", count=len(running)))
         worker.active_threads_lock = self
+
+    def _span_of(self, key: object) -> object:
+        annotations = getattr(self._worker.state.tasks.get(key), "annotations", None)
+        return annotations.get("span") if annotations else None
 
     def remove(self) -> None:
         self._recorder = None
@@ -62,7 +66,7 @@ class WorkerTaskHook:
             ident = threading.get_ident()
             key = self._keys.get(ident)
             if key is not None or recorder.threads.prefix(ident):
-                recorder.switch("" if key is None else prefix_of(key), "worker")
+                recorder.switch("" if key is None else prefix_of(key), "worker", self._span_of(key))
         except Exception as error:
             recorder.warn(notice("not-followed", name="task", error=repr(error)))
 
@@ -106,7 +110,8 @@ def _switch_pool_thread(recorder: Recorder, key: object) -> bool:
     threads, ident = recorder.threads, threading.get_ident()
     if key is not None and (threads.prefix(ident) or ident == threading.main_thread().ident):
         return False
-    recorder.switch("" if key is None else prefix_of(key), threads.own_role)
+    span = None if key is None else sys.modules["dask"].get_annotations().get("span")
+    recorder.switch("" if key is None else prefix_of(key), threads.own_role, span)
     return True
 
 

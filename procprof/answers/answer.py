@@ -4,7 +4,7 @@ A table is typed rows, and one description of its columns for every form that it
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic, Literal, TypeVar
 
 from procprof.answers.notes import Notes
@@ -62,10 +62,14 @@ class Table(Generic[Row]):
 
 @dataclass(frozen=True)
 class Answer:
-    """`data` is the command's JSON. Answers of several parts add names for them."""
+    """`data` is the command's JSON. `listed` is its field that has the main table's rows.
+
+    Answers of several parts add names for them.
+    """
 
     tables: Sequence[Table[Any]]
     data: Mapping[str, Any]
+    listed: str = field(default="functions", kw_only=True)
 
     @property
     def table(self) -> Table[Any]:

@@ -143,7 +143,7 @@ def call_trees(view: View, pattern: str, callees: bool, depth: int, limit: int) 
     data = view_data(view, notes) | {"functions": [record(columns, Line("", b)) for b in roots]}
     for key in dict.fromkeys(("callers", direction)):
         data[key] = nested(branches(view, set(matches), depth, key == "callees"), key)
-    return Answer([Table(notes, columns, lines)], data)
+    return Answer([Table(notes, columns, lines)], data, listed=direction)
 
 
 def _columns(view: View) -> list[Column[Line]]:

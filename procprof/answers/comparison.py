@@ -18,6 +18,7 @@ from procprof.profile.functions import (
 from procprof.profile.graph import NOTHING, Cost
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.patterns import NoMatchError
+from procprof.query.samples import stored_profile
 from procprof.query.scope import empty_view, require_match, roles_for, view_of
 from procprof.query.selection import Selection
 from procprof.query.view import View
@@ -141,10 +142,10 @@ def comparisons(
         has = "; ".join(f"{s.name} has {', '.join(s.roles)}" for s in sources)
         raise ProcprofError(f"These runs have no role in common: {has}. Compare like with like.")
     for pattern in selection.ignore + selection.hide + selection.focus:
-        require_match(sources, roles, pattern)
+        require_match(sources, roles, pattern, selection)
     failures = []
     for role in roles:
-        chosen = replace(selection, role=role, clock=_common_clock(sources, role, selection.clock))
+        chosen = replace(selection, role=role, clock=_common_clock(sources, role, selection))
         found, missed = [], []
         for source in sources:
             try:
@@ -160,8 +161,9 @@ def comparisons(
         raise failures[0]
 
 
-def _common_clock(sources: Sequence[Source], role: str, wanted: str | None) -> str:
-    offered = [source.role_profile(role).profile.clocks for source in sources]
+def _common_clock(sources: Sequence[Source], role: str, selection: Selection) -> str:
+    offered = [stored_profile(s, role, None, selection).profile.clocks for s in sources]
+    wanted = selection.clock
     for clock in [wanted] if wanted else offered[0]:
         if all(clock in clocks for clocks in offered):
             return clock
@@ -232,9 +234,10 @@ def _scale(view: View, per: str | None) -> float:
     if per is None:
         return 1
     source = view.source
-    size = source.manifest.tasks if per == "task" else view.window or recorded_seconds(view)
+    size = view.tasks if per == "task" else view.window or recorded_seconds(view)
     if not size:
         why = "ran no task" if size == 0 else "does not record how many tasks ran"
+        why += " in that part of it" * view.selection.is_timed
         raise ProcprofError(
             f"{source.name} {why if per == 'task' else 'has no length'}. Leave out --per {per}."
         )

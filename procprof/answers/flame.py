@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from heapq import heappop, heappush
 
 from procprof.agent.measures import columns_of
+from procprof.answers.samples import Sampling, sampling_of
+from procprof.answers.states import places_in
 from procprof.profile.functions import BUILTIN_FILE, Function
 from procprof.profile.stacks import NO_PARENT, Stacks
 from procprof.query.view import View
+from procprof.words import plural
 
 MAX_PATHS = 20_000
 MAX_DEPTH = 150
+ENOUGH_FOR_STACKS = 400
 LEAST_SHARE = 1e-6
 REST = Function("", "(smaller calls)", BUILTIN_FILE, 0)
 
@@ -20,12 +24,21 @@ class Flame:
     """A tree of paths, a parent before its children, whose self times add up to the whole.
 
     Paths past the limits on number and depth are gathered under the last function, REST.
+    With `sampling`, the stacks and their times are those of samples taken beside the engine.
     """
 
     functions: Sequence[Function]
     names: Sequence[str]
     stacks: Stacks
     estimated: bool
+    sampling: Sampling | None
+
+    @property
+    def origin(self) -> str:
+        """Empty if the stacks are the engine's own."""
+        if self.sampling:
+            return f"stacks and times from {plural(self.sampling.selected, 'sample')}"
+        return "stacks estimated from caller pairs" * self.estimated
 
     def paths(self) -> Iterator[tuple[list[int], int]]:
         """Each path that has self time, as functions from the outermost in. Depth first."""
@@ -41,8 +54,16 @@ class Flame:
 
 def flame(view: View, max_paths: int = MAX_PATHS) -> Flame:
     """The heaviest `max_paths` paths, and at most one more for what each of them leaves out."""
-    trees = [part.calls.tree() for part in view.parts]
-    rest, least_ns = len(view.functions), view.whole_ns * LEAST_SHARE
+    source = _best_stacks(view)
+    places, functions, names = places_in(view, source), list(view.functions), list(view.names)
+    for own, place in enumerate(places):
+        if place >= len(view.functions):
+            places[own] = len(functions)
+            functions.append(source.functions[own])
+            names.append(source.names[own])
+    trees = [part.calls.tree() for part in source.parts]
+    rest, least_ns = len(places), source.whole_ns * LEAST_SHARE
+    places.append(len(functions))
     rows: dict[tuple[int, int], int] = {}
     keys: list[tuple[int, int]] = []
     self_ns: list[float] = []
@@ -80,6 +101,16 @@ def flame(view: View, max_paths: int = MAX_PATHS) -> Flame:
         self_ns[row] += max(own_ns, 0)
         if rest_ns >= 1:
             self_ns[row_for(row, rest)] += rest_ns
-    parents, functions = columns_of(("parent", "function"), keys).values()
-    stacks = Stacks(parents, functions, {"wall": [round(ns) for ns in self_ns]})
-    return Flame([*view.functions, REST], [*view.names, REST.name], stacks, not view.exact)
+    parents, steps = columns_of(("parent", "function"), keys).values()
+    stacks = Stacks(parents, [places[f] for f in steps], {"wall": [round(ns) for ns in self_ns]})
+    sampling = None if source is view else sampling_of(source)
+    return Flame([*functions, REST], [*names, REST.name], stacks, not source.exact, sampling)
+
+
+def _best_stacks(view: View) -> View:
+    """Real samples are better than stacks worked out from pairs, if there are enough."""
+    sampled = None if view.exact else view.samples
+    if sampled is None or sampled.profile.facts.get("plain_sampler"):
+        return view
+    sampling = sampling_of(sampled)
+    return sampled if sampling and sampling.selected >= ENOUGH_FOR_STACKS else view

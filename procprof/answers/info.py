@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isclose
 from typing import Any
 
 from procprof.answers.answer import Answer, Column, Row, Table, calls_data
 from procprof.answers.notes import Notes, mishaps, moment, shared_loops, shared_processes, versions
+from procprof.answers.pauses import pause_table, stall_table
 from procprof.answers.samples import Sampling, margin_text, sampling_data, sampling_of
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.view import View
@@ -16,6 +17,7 @@ from procprof.store.source import Source
 from procprof.telemetry.model import Usage
 from procprof.words import UNKNOWN, count, duration, percent, plural, seconds, size
 
+STALLS_SHOWN, STALLS_LISTED = 5, 200
 USAGE_FIELDS = ("cpu_seconds", "mean_memory_bytes", "peak_memory_bytes")
 
 
@@ -47,6 +49,7 @@ def source_info(source: Source, roles: Sequence[View], processes: Sequence[Proce
         sorted(manifest.settings),
     )
     parts = by_role, _sample_table(roles), _usage_table(source), by_process, settings
+    pauses, stalls = pause_table(source, processes), stall_table(source, processes)
     data = {
         "state": manifest.state,
         "cut_short_at": manifest.cut_short_at,
@@ -59,10 +62,16 @@ def source_info(source: Source, roles: Sequence[View], processes: Sequence[Proce
         **{name: getattr(telemetry.totals.cluster, name, None) for name in USAGE_FIELDS},
         "roles": by_role.records(),
         "processes": by_process.records(),
+        "pauses": pauses.records(),
+        "stalls": stalls.records()[:STALLS_LISTED],
         "settings": dict(manifest.settings),
         "warnings": list(notes.warnings),
     }
-    return Info([part for part in parts if part.rows or part is by_role], data, *parts)
+    longest = replace(stalls, rows=stalls.rows[:STALLS_SHOWN])
+    shown = [
+        part for part in (*parts[:-1], pauses, longest, settings) if part.rows or part is by_role
+    ]
+    return Info(shown, data, *parts, listed="processes")
 
 
 def _usage_fields(usage: Callable[[Row], Usage | None]) -> dict[str, Callable[[Row], Any]]:

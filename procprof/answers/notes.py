@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from procprof.agent.notices import recognised
+from procprof.agent.notices import notice
 from procprof.answers.samples import sampling_remarks, sampling_warnings
 from procprof.profile.measures import NANOSECONDS
+from procprof.profile.samples import ENGINE
 from procprof.query.selection import REPRESENTATIVE, SELECTORS
 from procprof.query.view import View
 from procprof.store.manifest import UNEXPLAINED, Manifest, Process
@@ -147,6 +149,10 @@ def _title(view: View) -> str:
         title = name if name.startswith(view.role) else f"{view.role} {name}"
     for name, value in selection.labels.items():
         title += f", {SELECTORS[name].title.format(value)}"
+    title += f", span {selection.span}" * (selection.span is not None)
+    title += f", from {selection.since or 0:g} s" * (selection.since is not None)
+    title += f", to {selection.until or 0:g} s" * (selection.until is not None)
+    title += ", your own code" * selection.mine
     return title + (f": {', '.join(selection.focus)}" if selection.focus else "")
 
 
@@ -160,8 +166,8 @@ def _circumstances(view: View) -> Iterator[str]:
         yield plural(everyone, "process") + (" merged" if everyone > 1 else "")
     window = view.window
     yield "window not recorded" if window is None else f"{duration(window * NANOSECONDS)} window"
-    if view.source.manifest.tasks is not None:
-        yield plural(view.source.manifest.tasks, "task")
+    if view.tasks is not None:
+        yield plural(view.tasks, "task")
     if view.profile.engine:
         yield view.profile.engine
     yield from versions(view.processes)
@@ -180,6 +186,7 @@ def _statement(view: View) -> str:
     basis = "CPU time" if view.clock == "cpu" else "all time" if selection.idle else "busy time"
     narrowed = [f"under {', '.join(selection.focus)}"] if selection.focus else []
     narrowed += [f"ignoring {', '.join(selection.ignore)}"] if selection.ignore else []
+    narrowed += ["under your own code"] * selection.mine
     if narrowed:
         share = percent(view.whole_ns, view.busy_ns)
         sentence = f"100% is {whole} {', '.join(narrowed)}: {share} of {basis} ({busy})."
@@ -200,6 +207,9 @@ def method(view: View) -> Iterator[str]:
         other = " (--clock cpu does not)" if "cpu" in view.profile.clocks else ""
         waits = f"so they include waits for the GIL{other}"
         yield f"Times are wall seconds summed over threads, {waits}."
+    if view.selection.is_timed and (samples := view.source.samples(view.role)):
+        length = duration(samples.slice_ns)
+        yield f"Time is kept in slices of {length}; one that is cut counts in proportion."
     if view.profile.counts == "samples":
         yield from sampling_remarks(view)
 
@@ -208,6 +218,8 @@ def _engine_warnings(view: View) -> Iterator[str]:
     engine = view.profile.engine
     if "+" in engine:
         yield f"These figures add up different engines ({engine}), whose overheads differ."
+    if engine == ENGINE and view.profile.facts.get("plain_sampler"):
+        yield notice("plain-samples")
     yield from sampling_warnings(view)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from procprof.profile.measures import NANOSECONDS
+from procprof.profile.samples import ENGINE
 from procprof.query.view import View
 from procprof.words import count, plural
 
@@ -65,7 +66,11 @@ def sampling_warnings(view: View) -> Iterator[str]:
     if sampling and sampling.selected < ENOUGH_SAMPLES:
         yield (
             f"Too few samples of the {view.role} to trust ({count(sampling.selected)}). "
-            "Record for longer, or with a higher --rate."
+            + (
+                "Select more, or record for longer."
+                if view.profile.engine == ENGINE
+                else "Record for longer, or with a higher --rate."
+            )
         )
 
 

@@ -16,9 +16,11 @@ from procprof.answers.answer import (
     view_data,
 )
 from procprof.answers.notes import notes_for, some_of
+from procprof.answers.states import collection_times
 from procprof.profile.functions import Function
 from procprof.profile.measures import NANOSECONDS
 from procprof.profile.model import Labels
+from procprof.profile.samples import ENGINE
 from procprof.query.spread import process_views, self_times
 from procprof.query.view import View
 from procprof.words import count, percent, plural, seconds
@@ -27,7 +29,9 @@ from procprof.words import count, percent, plural, seconds
 MOST_IN_SPREAD = 64
 SPREAD: dict[str, Callable[[Sequence[float]], float]] = {"min": min, "median": median, "max": max}
 SORTS = ("self", "total", "calls")
-GROUPINGS = ("prefix", "module", "package", "process", "thread")
+GROUPINGS = ("prefix", "module", "package", "process", "thread", "state", "span")
+SAMPLED_GROUPINGS = ("state", "span")
+NO_SPAN, HIDDEN_STATE = "(no span)", "(hidden by the platform)"
 OUTSIDE_TASKS, UNKNOWN_THREAD = "(outside tasks)", "(not recorded)"
 
 
@@ -54,7 +58,9 @@ def top_functions(view: View, sort: str = "self", limit: int = 20) -> Answer:
         ),
         Column(estimated=view.graph.estimates.__contains__, spread=lambda _: None),
     ]
-    times = self_times(view, shown, MOST_IN_SPREAD) if len(view.processes) > 1 else None
+    # Each process's own samples would take too long to read.
+    is_spread = len(view.processes) > 1 and view.profile.engine != ENGINE
+    times = self_times(view, shown, MOST_IN_SPREAD) if is_spread else None
     if times and (some := len(times.processes)) > 1:
         columns += _spread_columns(times.self_ns)
         everyone = len(view.processes)
@@ -63,6 +69,12 @@ def top_functions(view: View, sort: str = "self", limit: int = 20) -> Answer:
         notes = notes.remarking(
             f"min, median and max are self seconds in {sample} processes{scaled}."
         )
+    if collecting := collection_times(view):
+        columns.append(Column("gc s", lambda f: seconds(collecting[f]) if collecting[f] else ""))
+        notes = notes.remarking(
+            "gc s is the part of self time that went on garbage collection, from samples."
+        )
+    columns.append(Column(gc_seconds=lambda f: collecting[f] / NANOSECONDS if collecting else None))
     columns += function_columns(view.functions.__getitem__, view.names.__getitem__)
     table = Table(notes, columns, shown)
     return Answer([table], view_data(view, notes) | {"functions": table.records()})
@@ -112,7 +124,9 @@ def top_groups(view: View, by: str, sort: str = "self", limit: int = 20) -> Answ
         Column(by, lambda g: g.name, "words", name=lambda g: json_names.get(g.name, g.name)),
     ]
     table = Table(notes, columns, shown)
-    return Answer([table], view_data(view, notes) | {"by": by, "groups": table.records()})
+    return Answer(
+        [table], view_data(view, notes) | {"by": by, "groups": table.records()}, listed="groups"
+    )
 
 
 def _left_out(shown: int, everything: int, noun: str) -> list[str]:
@@ -155,6 +169,10 @@ def _json_names(view: View) -> dict[str, str]:
 def _group_name(by: str, labels: Labels, function: Function) -> str:
     if by == "prefix":
         return labels["prefix"] or OUTSIDE_TASKS
+    if by == "state":
+        return labels["state"] or HIDDEN_STATE
+    if by == "span":
+        return labels["span"] or (NO_SPAN if labels["prefix"] else OUTSIDE_TASKS)
     if by == "thread":
         return labels["thread"] or UNKNOWN_THREAD
     is_whole = by == "module" or function.module.startswith("<")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from procprof.answers import records
 from procprof.answers.callers import MOST_DEPTH, call_trees
 from procprof.answers.graph import Limits, limits_from
+from procprof.answers.lines import source_lines
 from procprof.answers.notes import missing_data
-from procprof.answers.top import GROUPINGS, SORTS, top_functions, top_groups
+from procprof.answers.top import GROUPINGS, SAMPLED_GROUPINGS, SORTS, top_functions, top_groups
 from procprof.api.result import Result
 from procprof.errors import CheckFailedError, ProcprofError
 from procprof.query.scope import all_views, views
@@ -44,8 +46,8 @@ def load(*sources: str | os.PathLike[str]) -> Capture:
 class Capture:
     """Profiles on disk, read on first use.
 
-    Every method takes the selectors as keywords: `role`, `process`, `thread`, `prefix`, `focus`,
-    `ignore`, `hide`, `idle`, `imports` and `clock`.
+    Every method takes the selectors as keywords: `role`, `process`, `thread`, `prefix`, `since`,
+    `until`, `span`, `state`, `mine`, `focus`, `ignore`, `hide`, `idle`, `imports` and `clock`.
     """
 
     def __init__(self, *sources: str | os.PathLike[str]) -> None:
@@ -117,14 +119,16 @@ class Capture:
     ) -> Result:
         """Functions by `self`, `total` or `calls`. A limit of 0 lists all.
 
-        `by` adds up the time by `prefix`, `module`, `package`, `process` or `thread`.
+        `by` adds up the time by `prefix`, `module`, `package`, `process`, `thread`, `state` or
+        `span`.
         """
         sort = require_choice("sort", sort, SORTS)
         by = require_choice("by", by, GROUPINGS)
         require_range("limit", limit, 0)
-        found = self._views(selectors)
+        selection = replace(selection_from(selectors), sampled=by in SAMPLED_GROUPINGS)
+        found = views(self.source, selection)
         if by:
-            if by == "prefix" and not selectors.get("role"):
+            if by in ("prefix", *SAMPLED_GROUPINGS) and not selectors.get("role"):
                 found = iter(sorted(found, key=lambda view: not view.has_tasks))
             return Result(top_groups(view, by, sort, limit) for view in found)
         return Result(top_functions(view, sort, limit) for view in found)
@@ -189,6 +193,13 @@ class Capture:
         require_range("limit", limit, 0)
         found = self._views(selectors, pattern)
         return Result(call_trees(view, pattern, callees, depth, limit) for view in found)
+
+    def lines(self, pattern: str, **selectors: Any) -> Result:
+        """A function's time and states by source line, from the samples."""
+        selection = replace(selection_from(selectors), lines=pattern, idle=True)
+        return Result(
+            source_lines(view, pattern) for view in views(self.source, selection, pattern)
+        )
 
     def hotspots(self, *, limit: int = 8, **selectors: Any) -> Result:
         """Ranked findings with their evidence, and the time by topic."""

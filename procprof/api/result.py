@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 from procprof.answers.answer import Answer, Table
+from procprof.errors import ProcprofError
 from procprof.render.tables import table_html, table_text
 
 
@@ -17,6 +19,14 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         return dict(self._first.data)
+
+    def to_pandas(self) -> Any:
+        """The main list of `to_dict()`, as a DataFrame."""
+        try:
+            pandas = import_module("pandas")
+        except ImportError:
+            raise ProcprofError("This needs pandas. Install it, or use to_dict().") from None
+        return pandas.DataFrame(self._first.data[self._first.listed])
 
     @property
     def warnings(self) -> list[str]:

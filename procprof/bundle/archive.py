@@ -15,6 +15,7 @@ from procprof.query.spread import distances
 from procprof.store import layout
 from procprof.store.containers import MAX_ENTRIES, MAX_FILE_BYTES, MAX_TOTAL_BYTES
 from procprof.store.manifest import Process, manifest_to_bytes
+from procprof.store.sample_files import samples_to_bytes
 from procprof.store.telemetry_files import telemetry_by_size
 from procprof.words import listed
 
@@ -115,6 +116,8 @@ def zipped(
         add_processes(packing, packing.telling)
         if not add(packing, _role_pstats(packing.copy)):
             packing.lacking.append("the roles' pstats files")
+        if not add(packing, _role_samples(packing.copy)):
+            packing.lacking.append("the samples")
         for files, lack in telemetry_by_size(packing.copy.telemetry_files):
             if add(packing, files):
                 packing.lacking += [lack] * bool(lack)
@@ -135,6 +138,11 @@ def _essentials(copy: Copy) -> dict[str, bytes]:
         if copy.recorded(role)[1:] and (key := copy.representative_key(role)):
             files[layout.representative(role)] = key.encode()
     return files
+
+
+def _role_samples(copy: Copy) -> dict[str, bytes]:
+    found = {role: samples for role in copy.roles if (samples := copy.samples(role))}
+    return {layout.role_samples(role): samples_to_bytes(own) for role, own in found.items()}
 
 
 def _role_pstats(copy: Copy) -> dict[str, bytes]:

@@ -9,6 +9,7 @@ from procprof.bundle.redaction.redactor import Redactor
 from procprof.errors import DamagedFileError
 from procprof.formats.packed_json import pack
 from procprof.profile.model import Profile
+from procprof.profile.samples import SampleSet
 from procprof.profile.stored import profile_to_json
 from procprof.store.manifest import Manifest, Process
 from procprof.store.reader import CACHED_PROCESSES
@@ -65,6 +66,13 @@ class Copy(Source):
 
     def _role_profile(self, role: str) -> RoleProfile:
         return RoleProfile(self._merged[role], tuple(self.recorded(role)))
+
+    def _samples(self, role: str, key: str | None = None) -> SampleSet | None:
+        try:
+            own = self._original.samples(role, *[self._originals[key].key] if key else [])
+            return self._redactor.samples(own) if own and self._redactor else own
+        except DamagedFileError:
+            return None
 
     def snapshot(self, process: Process) -> bytes:
         whole = None if self._redactor else self._original.snapshot(process)

@@ -112,7 +112,11 @@ def _in_copy(selection: Selection, original: Source, copy: Copy) -> Selection:
     if selection.process and selection.process != REPRESENTATIVE:
         view = next(views(original, Selection(selection.role, selection.process)))
         selection = replace(selection, process=copy.key(view.processes[0].key))
-    return replace(selection, prefix=selection.prefix and copy.label(selection.prefix))
+    return replace(
+        selection,
+        prefix=selection.prefix and copy.label(selection.prefix),
+        span=selection.span and copy.label(selection.span),
+    )
 
 
 def _compared(

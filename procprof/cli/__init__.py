@@ -26,6 +26,7 @@ SECTIONS = {
         "graph": "Draw a call graph.",
         "top": "List the functions that take the most time.",
         "callers": "Show who calls a function, how often and at what cost.",
+        "lines": "Show a function's time and states by source line.",
         "hotspots": "Rank findings, with their evidence.",
         "diff": "Show what changed between two runs.",
         "info": "Show processes, versions, totals and warnings.",
@@ -37,7 +38,7 @@ SECTIONS = {
 }
 # A command is `NAME_command`, in the module of its name unless it shares one of these.
 SHARED_MODULES = {
-    **dict.fromkeys(("top", "callers", "hotspots", "info", "graph", "report"), "read"),
+    **dict.fromkeys(("top", "callers", "lines", "hotspots", "info", "graph", "report"), "read"),
     **dict.fromkeys(("demo", "exec"), "capture"),
     **dict.fromkeys(("status", "stop", "recover"), "held"),
 }

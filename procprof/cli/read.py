@@ -132,3 +132,10 @@ def graph_command(
         paths, warnings = capture.draw_roles(**options)
         print_paths(paths)
         warn(warnings)
+
+
+@reading_command("lines score", "lines load_partition --from 8s --to 12s", json=True)
+@click.argument("pattern")
+def lines_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
+    """Show a function's time and states by source line."""
+    show(opened(sources, strict).lines(**options), as_json)

@@ -13,7 +13,7 @@ from procprof.api.capture import Capture, load
 from procprof.cli import examples
 from procprof.cli.decorators import together
 from procprof.cli.output import say
-from procprof.cli.values import Choice, Percent
+from procprof.cli.values import Choice, Duration, Percent
 from procprof.query.patterns import TOPICS
 from procprof.query.selection import SELECTORS, Selector
 
@@ -49,7 +49,8 @@ def _selector_option(name: str, selector: Selector) -> click.Option:
     kind: dict[str, Any] = {"multiple": selector.default == (), "metavar": selector.metavar}
     kind |= {"type": Choice(selector.choices)} if selector.choices else {}
     kind = {"is_flag": True} if selector.default is False else kind
-    return click.Option([f"--{name}"], help=selector.help, **kind)
+    kind |= {"type": Duration(zero_allowed=True)} if selector.metavar == "TIME" else {}
+    return click.Option([f"--{selector.flag or name}", name], help=selector.help, **kind)
 
 
 picture_options = together(

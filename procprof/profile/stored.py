@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from operator import lt
 from typing import Any, get_args
 
-from procprof.agent.measures import CLOCKS, MEASURES, stored_name
+from procprof.agent.measures import CLOCKS, MEASURES, columns_of, stored_name
 from procprof.errors import DamagedFileError
 from procprof.profile.functions import Function
 from procprof.profile.measures import Column
@@ -25,10 +25,7 @@ def profile_to_json(profile: Profile) -> dict[str, Any]:
         "counts": profile.counts,
         "qualified": profile.qualified,
         "facts": dict(profile.facts),
-        "functions": {
-            name: [function[position] for function in profile.functions]
-            for position, name in enumerate(Function._fields)
-        },
+        "functions": columns_of(Function._fields, profile.functions),
         "parts": [
             USUAL_LABELS | part.labels | _calls_to_json(part.calls) for part in profile.parts
         ],
@@ -47,7 +44,7 @@ def _calls_to_json(calls: Pairs | Stacks) -> dict[str, Any]:
 
 def profile_from_json(document: Any) -> Profile:
     try:
-        functions = _functions(document["functions"])
+        functions = functions_from_json(document["functions"])
         profile = Profile(
             engine=str(document["engine"]),
             functions=functions,
@@ -57,43 +54,43 @@ def profile_from_json(document: Any) -> Profile:
             qualified=bool(document["qualified"]),
             facts={name: float(value) for name, value in document["facts"].items()},
         )
-        _require(bool(profile.clocks) and set(profile.clocks) <= set(CLOCKS))
-        _require(profile.counts in get_args(Counts))
-        _require(all(map(math.isfinite, profile.facts.values())))
+        require(bool(profile.clocks) and set(profile.clocks) <= set(CLOCKS))
+        require(profile.counts in get_args(Counts))
+        require(all(map(math.isfinite, profile.facts.values())))
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise DamagedFileError("its profile tables are malformed") from error
     return profile
 
 
-def _require(condition: bool) -> None:
+def require(condition: bool) -> None:
     if not condition:
         raise ValueError
 
 
-def _functions(table: Any) -> list[Function]:
+def functions_from_json(table: Any) -> list[Function]:
     columns = [table[name] for name in Function._fields]
     for column, kind in zip(columns, (str, str, str, int), strict=True):
-        _require(set(map(type, column)) <= {kind})
+        require(set(map(type, column)) <= {kind})
     return [tuple.__new__(Function, row) for row in zip(*columns, strict=True)]
 
 
 def _part(part: Any, function_count: int) -> Part[Pairs | Stacks]:
     labels = Labels(**{name: value for name, value in part.items() if type(value) is str})
-    _require("role" in part)
+    require("role" in part)
 
     def table(kind: str, ends: Sequence[str], figures: Iterable[str]) -> dict[str, Column]:
         """An unsigned array refuses anything but whole numbers from zero up."""
         columns: dict[str, Column] = {n: array("Q", part[kind][n]) for n in (*ends, *figures)}
-        _require(len(set(map(len, columns.values()))) == 1)
-        _require(all(max(part[kind][end], default=-1) < function_count for end in ends))
+        require(len(set(map(len, columns.values()))) == 1)
+        require(all(max(part[kind][end], default=-1) < function_count for end in ends))
         return columns
 
     if "stacks" in part:
         names = {stored_name(m): m for m in MEASURES if stored_name(m) in part["stacks"]}
         columns = table("stacks", ["function"], names)
         parent, function = array("q", part["stacks"]["parent"]), columns.pop("function")
-        _require(len(parent) == len(function) and min(parent, default=0) >= NO_PARENT)
-        _require(all(map(lt, parent, range(len(parent)))))
+        require(len(parent) == len(function) and min(parent, default=0) >= NO_PARENT)
+        require(all(map(lt, parent, range(len(parent)))))
         return Part(labels, Stacks(parent, function, {names[n]: columns[n] for n in names}))
     totals = table("totals", ["function"], COSTS)
     edges = table("edges", ["caller", "callee"], COSTS)

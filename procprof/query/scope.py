@@ -1,5 +1,6 @@
 """Choose the roles and processes that a selection means, and give a view of each."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
@@ -7,11 +8,12 @@ from typing import Any
 
 from procprof.errors import ProcprofError
 from procprof.query.patterns import TOPICS, NoMatchError, matching, no_match
+from procprof.query.samples import stored_profile
 from procprof.query.selection import REPRESENTATIVE, Selection
 from procprof.query.spread import representative
 from procprof.query.view import View, select
 from procprof.store.manifest import Process
-from procprof.store.source import RoleProfile, Source
+from procprof.store.source import Source
 
 
 def views(source: Source, selection: Selection, having: str | None = None) -> Iterator[View]:
@@ -21,7 +23,7 @@ def views(source: Source, selection: Selection, having: str | None = None) -> It
     """
     roles = roles_for(source, selection)
     for pattern in selection.ignore + selection.hide + selection.focus:
-        require_match([source], roles, pattern)
+        require_match([source], roles, pattern, selection)
     failures: list[NoMatchError] = []
     for role in roles:
         try:
@@ -34,21 +36,25 @@ def views(source: Source, selection: Selection, having: str | None = None) -> It
             yield replace(view, selection=selection)
     if len(failures) == len(roles):
         if having is not None:
-            require_match([source], roles, having)
+            require_match([source], roles, having, selection)
         raise failures[roles.index("worker") if selection.labels and "worker" in roles else 0]
 
 
 def view_of(source: Source, selection: Selection) -> View:
     """Of the selection's own role. Raises NoMatchError if that leaves nothing."""
     role = selection.role or source.roles[0]
-    if selection.process:
-        process = _process(source, role, selection)
-        stored = RoleProfile(source.process_profile(process), (process,))
-    else:
-        stored = source.role_profile(role)
+    process = _process(source, role, selection) if selection.process else None
+    stored = stored_profile(source, role, process, selection)
     if not stored.processes:
         raise NoMatchError(f"There is no {role} profile to read. {stored.unreadable[0]}")
     view = select(source, role, stored, selection)
+    if (selection.mine or selection.state) and not (view.parts or selection.focus):
+        what = (
+            "None of your own code ran"
+            if selection.mine
+            else f"No thread was in state {selection.state}"
+        )
+        raise NoMatchError(f"{what} in this selection. Add --idle, or use fewer selectors.")
     if selection.focus and not view.parts:
         raise NoMatchError(_outside_selection('", "'.join(selection.focus), view))
     return view
@@ -57,7 +63,7 @@ def view_of(source: Source, selection: Selection) -> View:
 def empty_view(source: Source, selection: Selection) -> View:
     """For the side of a comparison on which nothing that was asked for ran."""
     unlabelled: dict[str, Any] = dict.fromkeys(selection.labels)
-    view = view_of(source, replace(selection, focus=(), **unlabelled))
+    view = view_of(source, replace(selection, focus=(), mine=False, **unlabelled))
     return replace(view, selection=selection, parts=(), whole_ns=0)
 
 
@@ -110,12 +116,15 @@ def _named(name: str, processes: Sequence[Process]) -> Process:
     )
 
 
-def require_match(sources: Sequence[Source], roles: Sequence[str], pattern: str) -> None:
+def require_match(
+    sources: Sequence[Source], roles: Sequence[str], pattern: str, selection: Selection
+) -> None:
     profiles = []
     for source, role in product(sources, roles):
-        profiles.append(source.role_profile(role).profile)
-        if matching(pattern, profiles[-1].functions):
-            return
+        with contextlib.suppress(NoMatchError):
+            profiles.append(stored_profile(source, role, None, selection).profile)
+            if matching(pattern, profiles[-1].functions):
+                return
     if functions := list(dict.fromkeys(f for profile in profiles for f in profile.functions)):
         raise ProcprofError(no_match(pattern, functions, all(p.qualified for p in profiles)))
 

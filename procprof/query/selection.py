@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple
 
 from procprof.agent.measures import CLOCKS
+from procprof.agent.sampler.stays import STATES
 from procprof.profile.model import THREAD_KINDS
-from procprof.spelling import require_choice
+from procprof.spelling import require_choice, seconds_from
 from procprof.store.manifest import ROLES
 
 REPRESENTATIVE = "representative"
@@ -24,6 +25,7 @@ class Selector(NamedTuple):
     default: Any = None
     noun: str = ""
     title: str = ""
+    flag: str = ""
 
 
 def _selector(*arguments: Any, **details: Any) -> Any:
@@ -45,32 +47,59 @@ class Selection:
     prefix: str | None = _selector(
         "One kind of task.", "TASK_PREFIX", noun="task prefix", title="tasks {}"
     )
+    since: float | None = _selector(
+        "From this time after the start, such as 8s.", "TIME", flag="from"
+    )
+    until: float | None = _selector("Up to this time after the start.", "TIME", flag="to")
+    span: str | None = _selector("One Dask span's tasks, and other threads while it ran.", "NAME")
+    state: str | None = _selector(
+        "Time in one state.", choices=STATES[1:], noun="state", title="in state {}"
+    )
+    mine: bool = _selector("Give time in libraries to your own nearest frame.", default=False)
     focus: tuple[str, ...] = _patterns("Only what runs under it, rescaled to it.")
     ignore: tuple[str, ...] = _patterns("Drop what runs under it.")
     hide: tuple[str, ...] = _patterns("Drop the frame, but keep its callees.")
     idle: bool = _selector("Count idle waits and imports too.", default=False)
     imports: bool = _selector("Count the imports of `run` and `exec` too.", default=False)
     clock: str | None = _selector("Where the engine records both.", choices=CLOCKS)
+    # Not selectors: what a question needs. `lines` is a pattern of functions to split by line.
+    sampled: bool = False
+    lines: str = ""
+
+    @property
+    def is_timed(self) -> bool:
+        return self.since is not None or self.until is not None or self.span is not None
+
+    @property
+    def needs_samples(self) -> bool:
+        return self.is_timed or self.sampled or bool(self.state or self.lines)
+
+    def _given(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in SELECTORS}
+        return {name: value for name, value in values.items() if value or type(value) is float}
 
     @property
     def labels(self) -> dict[str, str]:
         """The labels that it asks for."""
-        return {name: value for name, value in vars(self).items() if value and SELECTORS[name].noun}
+        return {name: value for name, value in self._given().items() if SELECTORS[name].noun}
 
     def arguments(self) -> list[str]:
         """The command-line arguments that make this selection."""
         words = []
-        for name, value in vars(self).items():
+        for name, value in self._given().items():
+            flag = f"--{SELECTORS[name].flag or name}"
             if value is True:
-                words.append(f"--{name}")
-            elif value:
+                words.append(flag)
+            elif isinstance(value, float):
+                words += [flag, f"{value:g}s"]
+            else:
                 for text in (value,) if isinstance(value, str) else value:
-                    words += [f"--{name}", text]
+                    words += [flag, text]
         return words
 
 
 SELECTORS: dict[str, Selector] = {
-    each.name: each.metadata["selector"] for each in fields(Selection)
+    each.name: each.metadata["selector"] for each in fields(Selection) if each.metadata
 }
 
 
@@ -84,6 +113,8 @@ def selection_from(keywords: Mapping[str, Any]) -> Selection:
             continue
         if selector.choices:
             given[name] = require_choice(name, value, selector.choices)
+        elif selector.metavar == "TIME":
+            given[name] = float(seconds_from(name, value))
         elif selector.default == ():
             given[name] = (value,) if isinstance(value, str) else tuple(value)
         else:

@@ -9,10 +9,11 @@ from statistics import median
 from procprof.errors import ProcprofError
 from procprof.profile.functions import FunctionIndex
 from procprof.query.patterns import NoMatchError
+from procprof.query.samples import stored_profile
 from procprof.query.selection import Selection
 from procprof.query.view import View, select
 from procprof.store.manifest import Process
-from procprof.store.source import RoleProfile, Source
+from procprof.store.source import Source
 
 # A process that was recorded for less than this share of the usual window is not typical of
 # anything, and scaling it up would only magnify its start-up.
@@ -44,7 +45,7 @@ def process_views(view: View, most: int | None = None) -> Iterator[View]:
 
 def process_view(view: View, process: Process) -> View:
     """It has no parts if nothing that the selectors ask for ran there."""
-    stored = RoleProfile(view.source.process_profile(process), (process,))
+    stored = stored_profile(view.source, view.role, process, view.selection)
     selection = replace(view.selection, process=process.key)
     try:
         return select(view.source, view.role, stored, selection)

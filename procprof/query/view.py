@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from procprof.errors import ProcprofError
 from procprof.profile import kinds
 from procprof.profile.calls import Calls
 from procprof.profile.functions import BUILTIN_FILE, Function, display_names
 from procprof.profile.graph import ROOT, CallGraph, Cost, add_graphs
 from procprof.profile.model import IMPORT, Labels, Part, Profile
 from procprof.profile.pairs import Pairs
+from procprof.profile.samples import ENGINE
 from procprof.query.patterns import NoMatchError, matching
+from procprof.query.samples import selected_seconds, stored_profile
 from procprof.query.selection import SELECTORS, Selection
 from procprof.store.manifest import Process
 from procprof.store.source import RoleProfile, Source
@@ -67,10 +70,35 @@ class View:
 
     @property
     def window(self) -> float | None:
+        if self.selection.is_timed:
+            return selected_seconds(self.source, self.selection)
         return self.source.window(self.processes[0] if self.selection.process else None)
+
+    @property
+    def tasks(self) -> int | None:
+        """How many ended in the window, on the whole cluster."""
+        return None if self.selection.is_timed else self.source.manifest.tasks
+
+    @cached_property
+    def samples(self) -> "View | None":
+        """The same selection of the samples, if there are any."""
+        if self.profile.engine == ENGINE:
+            return self
+        selection = replace(self.selection, sampled=True)
+        process = self.processes[0] if selection.process else None
+        try:
+            stored = stored_profile(self.source, self.role, process, selection)
+            return select(self.source, self.role, stored, selection)
+        except ProcprofError:
+            return None
 
     def find(self, pattern: str) -> frozenset[int]:
         return frozenset(matching(pattern, self.functions) & self.graph.nodes.keys())
+
+    def narrowed(self, roots: Set[int]) -> "View":
+        """Only what runs under the roots."""
+        parts = [Part(part.labels, part.calls.focus(roots)) for part in self.parts]
+        return replace(self, parts=parts, whole_ns=sum(part.calls.whole_ns for part in parts))
 
     def leading_to(self, targets: Set[int]) -> "View":
         """Only the paths that reach the targets. A caller's total is their time through it."""
@@ -96,6 +124,8 @@ def select(source: Source, role: str, stored: RoleProfile, selection: Selection)
         frozenset().union(*(matching(pattern, functions) for pattern in patterns))
         for patterns in (selection.focus, selection.ignore, selection.hide)
     )
+    users = kinds.users(functions) if selection.mine else frozenset()
+    hidden |= set(range(len(functions))) - users if selection.mine else set()
     waits = kinds.WaitSets.among(functions, counted)
     are_mixed_in = from_birth and not profile.facts.get("imports_apart")
     importing = kinds.import_system(functions) if are_mixed_in else frozenset()
@@ -119,7 +149,8 @@ def select(source: Source, role: str, stored: RoleProfile, selection: Selection)
                 calls = without_waits(calls, on_loop) if selection.imports else working
         busy_ns += calls.whole_ns
         kept = calls.drop(ignored)
-        kept = (kept.focus(focused) if selection.focus else kept).hide(hidden)
+        kept = kept.focus(focused) if selection.focus else kept
+        kept = (kept.focus(users) if selection.mine else kept).hide(hidden)
         estimated |= kept is not calls and bool(kept.graph.estimates)
         if (kept := kept.settled()).graph.nodes:
             parts.append(Part(labels, kept))
@@ -133,7 +164,7 @@ def _chosen_labels(profile: Profile, role: str, selection: Selection) -> set[Lab
     for name, wanted in selection.labels.items():
         known = {labels[name] for labels in chosen} - {""}
         found = {wanted} & known or {value for value in known if fnmatchcase(value, wanted)}
-        if not found:
+        if not found and name != "state":
             raise NoMatchError(_no_such_label(name, wanted, role, known))
         chosen = {labels for labels in chosen if labels[name] in found}
     return chosen

@@ -25,28 +25,26 @@ from procprof.render.perfetto import perfetto_bytes
 from procprof.store.source import Source
 from procprof.words import printable
 
-ESTIMATED_STACKS = "stacks estimated from caller pairs"
 
-
-def caveats(view: View, estimated: bool) -> list[str]:
+def caveats(view: View, origin: str = "") -> list[str]:
     """For formats that have room for no more than a title."""
-    return [ESTIMATED_STACKS] * estimated + ["incomplete capture"] * bool(missing_data(view.source))
+    return [origin] * bool(origin) + ["incomplete capture"] * bool(missing_data(view.source))
 
 
-def stacks_title(view: View, estimated: bool) -> str:
-    found = caveats(view, estimated)
+def stacks_title(view: View, origin: str = "") -> str:
+    found = caveats(view, origin)
     return notes_for(view).title + (f" ({', '.join(found)})" if found else "")
 
 
 def _speedscope(view: View) -> bytes:
     tree = flame(view)
-    title = stacks_title(view, tree.estimated)
+    title = stacks_title(view, tree.origin)
     return speedscope_bytes(title, tree.functions, tree.names, tree.paths())
 
 
 def _folded(view: View) -> bytes:
     tree = flame(view)
-    found = caveats(view, tree.estimated)
+    found = caveats(view, tree.origin)
     root = f"[{', '.join(found)}]" if found else ""
     return folded_bytes(root, tree.functions, tree.names, tree.paths())
 
@@ -143,7 +141,7 @@ def _format_of(path: Path) -> str:
 
 def _limits(view: View, format: str) -> list[str]:
     if FORMATS[format].has_stacks and not view.exact:
-        return [f"This profile has no whole stacks, so the file has {ESTIMATED_STACKS}."]
+        return [f"This profile has no whole stacks, so the file has {flame(view, 1).origin}."]
     found = ["Some figures are estimates."] * view.estimated
     if format == "pstats" and not view.counted:
         found.append("Calls are unknown, so the counts in this file are not calls.")

@@ -43,6 +43,7 @@ def refuse_to_overwrite(source: Source, inputs: Sequence[Path], path: Path) -> N
     own = list(inputs)
     if folder := source.directory:
         names = [layout.MANIFEST, *map(layout.role_pstats, ROLES), *map(layout.role_profile, ROLES)]
+        names += map(layout.role_samples, ROLES)
         own += [*(folder / name for name in names), *(folder / layout.PROCESSES).glob("*")]
         own += (folder / telemetry.FOLDER).glob("*")
     else:

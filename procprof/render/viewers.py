@@ -60,8 +60,9 @@ def pyinstrument_page(view: View) -> bytes:
 
     started = view.source.manifest.started
     tree, sampling, cpu_seconds = flame(view), sampling_of(view), _cpu_seconds(view)
+    sampling = sampling or tree.sampling
     session = session_bytes(
-        _inert(stacks_title(view, tree.estimated)),
+        _inert(stacks_title(view, tree.origin)),
         [function._replace(module=_inert(function.module)) for function in tree.functions],
         [_inert(name) for name in tree.names],
         tree.paths(),
@@ -98,7 +99,7 @@ def gprof2dot_picture(view: View) -> bytes:
 
 def serve_snakeviz(view: View, port: int, on_ready: Callable[[str], None]) -> None:
     """Until interrupted. snakeviz draws only one root, so all threads are put under one."""
-    with _pstats_file(view, root=stacks_title(view, estimated=False)) as path:
+    with _pstats_file(view, root=stacks_title(view)) as path:
         asyncio.run(_serve(path, port, on_ready))
 
 

@@ -2,6 +2,7 @@
 
 MANIFEST = "manifest.json"
 PROCESSES = "processes"
+SAMPLES = "samples"
 GRAPHS = "graphs"
 DEFAULT_PARENT = "procprof-captures"
 
@@ -17,6 +18,11 @@ def process_pstats(key: str) -> str:
 def role_profile(role: str) -> str:
     """Holds `{"profile": ...}`, as a snapshot does. Absent until the capture has ended."""
     return f"{role}.json.gz"
+
+
+def role_samples(role: str) -> str:
+    """Absent until the capture has ended."""
+    return f"{SAMPLES}/{role}.json.gz"
 
 
 def representative(role: str) -> str:

@@ -7,10 +7,12 @@ from procprof.errors import DamagedFileError, ProcprofError, cannot_read
 from procprof.formats.packed_json import unpack
 from procprof.profile.merge import Merger
 from procprof.profile.model import Profile
+from procprof.profile.samples import SampleMerger, SampleSet
 from procprof.store import layout
 from procprof.store.containers import Container, Folder
 from procprof.store.manifest import ROLES, Process, manifest_from_bytes
 from procprof.store.profile_files import profile_from_snapshot
+from procprof.store.sample_files import add_snapshot, samples_from_json
 from procprof.store.source import RoleProfile, Source
 from procprof.store.telemetry_files import FOLDER, TOTALS, read_telemetry, reading
 from procprof.telemetry.corrections import without_false_disk_use
@@ -114,6 +116,25 @@ class StoredCapture(Source):
             except DamagedFileError as error:
                 unreadable.append(str(error))
         return RoleProfile(merger.result(), tuple(merged_processes), tuple(unreadable))
+
+    def _samples(self, role: str, key: str | None = None) -> SampleSet | None:
+        members = self.recorded(role)
+        try:
+            if (key is None or len(members) == 1) and (
+                data := self._read(layout.role_samples(role))
+            ):
+                return samples_from_json(unpack(data))
+            if key is None and self.manifest.state != "running":
+                return None
+            merger = SampleMerger(role)
+            for process in members:
+                if key in (None, process.key) and (data := self.snapshot(process)):
+                    add_snapshot({role: merger}, unpack(data), process, self.manifest)
+        except DamagedFileError as error:
+            raise DamagedFileError(
+                cannot_read(f"the samples in {self.name}", str(error))
+            ) from error
+        return merger.result() if merger.processes else None
 
     @cached_property
     def telemetry(self) -> Telemetry:

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
 from procprof.profile.merge import merge
 from procprof.profile.model import Profile
+from procprof.profile.samples import SampleSet
 from procprof.store.manifest import ROLES, Manifest, Process
 from procprof.store.profile_files import process_name
 from procprof.telemetry.model import Telemetry
@@ -39,6 +40,7 @@ class Source:
         self.name = name
         self.manifest = manifest
         self.role_profile = cache(self._role_profile)
+        self.samples = lru_cache(len(ROLES) + 3)(self._samples)
 
     def process_profile(self, process: Process) -> Profile:
         """Raises ProcprofError for a process that is lost, damaged or left out of a bundle."""
@@ -48,6 +50,10 @@ class Source:
         members = tuple(self.recorded(role))
         own = list(map(self.process_profile, members))
         return RoleProfile(own[0] if len(own) == 1 else merge(own, role), members)
+
+    def _samples(self, role: str, key: str | None = None) -> SampleSet | None:
+        """Of a role, or of the process with that key in that role. None if there are none."""
+        return None
 
     def snapshot(self, process: Process) -> bytes | None:
         """As the process sent it."""

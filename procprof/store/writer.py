@@ -9,6 +9,7 @@ from procprof.agent.notices import decoded, notice, recognised
 from procprof.formats.packed_json import pack, unpack
 from procprof.formats.pstats import pstats_bytes
 from procprof.profile.merge import Merger, merge
+from procprof.profile.samples import SampleMerger
 from procprof.profile.stored import profile_from_json, profile_to_json
 from procprof.store import layout
 from procprof.store.directory import write_whole
@@ -22,6 +23,8 @@ from procprof.store.manifest import (
     manifest_to_bytes,
 )
 from procprof.store.notebook_cells import name_cells
+from procprof.store.manifest import ROLES, Manifest, Process, manifest_from_bytes, manifest_to_bytes
+from procprof.store.sample_files import add_snapshot, samples_to_bytes
 from procprof.telemetry.corrections import offset_from_scheduler
 from procprof.telemetry.model import MICROSECONDS, Event
 from procprof.words import listed
@@ -263,6 +266,7 @@ class CaptureWriter:
             self._share_offsets_within_hosts()
         manifest = self._current()
         mergers = {role: Merger(role) for role in ROLES}
+        samplers = {role: SampleMerger(role) for role in ROLES}
         roles = set()
         gatherer = Gatherer(manifest, self._offsets)
         self._agent_warnings.clear()
@@ -272,6 +276,7 @@ class CaptureWriter:
                 document = unpack(snapshot)
                 self._note_agent_warnings(process.key, document)
                 gatherer.add_process(process, document["telemetry"])
+                add_snapshot(samplers, document, process, manifest)
                 profile = profile_from_json(document["profile"])
                 for role in {part.labels["role"] for part in profile.parts}:
                     mergers[role].add(profile)
@@ -281,6 +286,12 @@ class CaptureWriter:
             document = {"profile": profile_to_json(merged)}
             write_whole(self.path / layout.role_profile(role), pack(document))
             write_whole(self.path / layout.role_pstats(role), pstats_bytes(merged))
+        for role, samples in samplers.items():
+            if samples.processes:
+                (self.path / layout.SAMPLES).mkdir(exist_ok=True)
+                write_whole(
+                    self.path / layout.role_samples(role), samples_to_bytes(samples.result())
+                )
         self._finish_telemetry(gatherer)
         manifest = self._current()
         whole = all(process.status == "complete" for process in manifest.processes)
@@ -348,5 +359,6 @@ def _joined(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
         "process": later["process"] | {"started": earlier["process"]["started"], "roles": [*roles]},
         "warnings": earlier["warnings"] + later["warnings"],
         "telemetry": earlier["telemetry"] + later["telemetry"],
+        "samples": earlier.get("samples", []) + later.get("samples", []),
         "profile": profile_to_json(merge(profiles)),
     }

@@ -14,8 +14,9 @@ from types import SimpleNamespace
 from distributed.scheduler import TaskGroup, TaskPrefix, TaskState
 
 import procprof
-from procprof.agent.recorder import TICK_SECONDS, create_probes
+from procprof.agent.recorder import create_probes
 from procprof.agent.servers.task_listener import TaskListener
+from procprof.agent.telemetry.gauges import TICK_SECONDS
 from procprof.agent.telemetry.task_stream import TaskStream
 from scripts.benchmarks.measure import interleave, ratios, spread
 from tests.support.cluster import Cluster, wait_until

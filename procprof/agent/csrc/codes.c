@@ -9,7 +9,7 @@
 #define MAX_NAMES 256
 #define FIELDS 4
 
-/* Its fields follow it. engines/native_sampler.py reads both. */
+/* Its fields follow it. sampler/native_sampler.py reads both. */
 typedef struct {
     uint64_t key, address;
     int32_t first_line, names_sleep, names_acquire;

@@ -19,12 +19,14 @@
 #define DESCRIPTION_BYTES (4 << 20)
 #define LONGEST_SLOT_NS 1000000000
 #define MOST_OWED_SLOTS 16
+#define LEAST_GROWTH_BYTES (256 << 10)
 #define LOAN_NS 100000
 #define TID_SEARCH_BYTES 1024
 
 /* Samples in a row that found a thread the same. Its places follow it. */
 typedef struct {
-    int64_t tid, ident, label, state, holder, start_ns, wall_ns, count, cpu_ns, depth;
+    int64_t tid, ident, label, state, holder_tid, holder_ident, holder_label, start_ns;
+    int64_t count, wall_ns, cpu_ns, blocking_ns, growth, shared_growth, depth;
 } Stay;
 
 typedef struct {
@@ -33,7 +35,7 @@ typedef struct {
     pid_t tid;
     /* What the clocks last said, and the part of it that no sample has been given yet. */
     int64_t cpu_ns, core_wait_ns, owed_cpu_ns, owed_core_wait_ns;
-    int64_t sampled_until_ns;
+    int64_t sampled_until_ns, used_ns, system_ns, growth_weight;
     State state;
     bool is_read, is_in_doubt, has_ended;
     Stay stay;
@@ -54,6 +56,7 @@ typedef struct {
     Label labels[MAX_THREADS];
     _Atomic size_t labels_used;
     uint64_t tasks;
+    _Atomic uint64_t collector;
     pthread_t thread;
     pthread_cond_t wake;
     /* Guards all that follows. Only the sampling thread and `take` wait for it. */
@@ -61,6 +64,7 @@ typedef struct {
     bool is_stopping;
     int64_t shortest_slot_ns, costs_per_slot;
     int64_t started_ns, sampled_until_ns, taken, missed, own_cpu_ns, lost_ns, lost_threads;
+    int64_t resident_bytes;
     uint64_t newest_id;
     Watch *watches[MAX_THREADS];
     size_t watched;
@@ -120,7 +124,7 @@ static void end_stay(Work *work, Watch *watch)
         work->lost_ns += stay->wall_ns;
     else if (stay->count && stay->depth)
         (void)(append(&work->stays, stay, sizeof(Stay)) && append(&work->stays, watch->places, size));
-    stay->count = stay->wall_ns = stay->cpu_ns = 0;
+    *stay = (Stay){.ident = stay->ident};
 }
 
 /* New states go to the head of the list, and have rising ids. */
@@ -192,6 +196,7 @@ static void lend_core(Work *work)
 static bool look_at(Work *work, Watch *watch, int64_t wall_ns)
 {
     int64_t cpu_ns = watch->tid ? cpu_time_ns(watch->tid) : -1;
+    watch->used_ns = 0;
     if (watch->is_read && cpu_ns == watch->cpu_ns && (watch->state == GIL_WAIT || watch->state >= LOCK))
         return false;
     PyThreadState state;
@@ -211,8 +216,8 @@ static bool look_at(Work *work, Watch *watch, int64_t wall_ns)
         watch->stay.ident = (int64_t)state.thread_id;
         cpu_ns = cpu_time_ns(watch->tid);
     }
-    int64_t used_ns = Py_MAX(Py_MIN(cpu_ns - watch->cpu_ns, 2 * wall_ns), 0);
-    watch->owed_cpu_ns += used_ns;
+    watch->used_ns = Py_MAX(Py_MIN(cpu_ns - watch->cpu_ns, 2 * wall_ns), 0);
+    watch->owed_cpu_ns += watch->used_ns;
     watch->cpu_ns = cpu_ns;
     watch->task = task;
     watch->state = is_holder ? PYTHON : state_without_gil(watch->tid, work->runtime);
@@ -221,21 +226,26 @@ static bool look_at(Work *work, Watch *watch, int64_t wall_ns)
         if (!is_holder || is_owed_core_wait(watch, wall_ns))
             watch->state = CORE_WAIT;
     }
+    if (watch->state == PYTHON && work->collector == state.thread_id)
+        watch->state = GC;
     return is_holder;
 }
 
-static void note(Work *work, Watch *watch, pid_t holder, int64_t until_ns)
+static void note(Work *work, Watch *watch, const Watch *holder, int64_t until_ns)
 {
     Stay *stay = &watch->stay;
     int64_t label = (uint32_t)watch->task, wall_ns = until_ns - watch->sampled_until_ns;
     size_t size = watch->stack.depth * sizeof(uint64_t);
-    holder = watch->state == GIL_WAIT ? holder : 0;
+    Stay held = {0};
+    if (holder && watch->state == GIL_WAIT)
+        held = (Stay){holder->tid, holder->stay.ident, .label = (uint32_t)holder->task};
     if (!stay->count || stay->label != label || stay->state != watch->state ||
-        stay->holder != holder || (size_t)stay->depth != watch->stack.depth ||
+        stay->holder_tid != held.tid || stay->holder_label != held.label ||
+        (size_t)stay->depth != watch->stack.depth ||
         memcmp(watch->places, watch->stack.places, size)) {
         end_stay(work, watch);
         memcpy(watch->places, watch->stack.places, size);
-        *stay = (Stay){watch->tid, stay->ident, label, watch->state, holder,
+        *stay = (Stay){watch->tid, stay->ident, label, watch->state, held.tid, held.ident, held.label,
                        .start_ns = watch->sampled_until_ns, .depth = (int64_t)watch->stack.depth};
     }
     stay->count++;
@@ -250,32 +260,62 @@ static void note(Work *work, Watch *watch, pid_t holder, int64_t until_ns)
     }
 }
 
+/* Threads share the process's growth by their time in the kernel, which is what clears new pages. */
+static void share_growth(Work *work)
+{
+    int64_t resident = resident_bytes(), growth = resident - work->resident_bytes, weights = 0;
+    if (resident <= 0 || (growth >= 0 && growth < LEAST_GROWTH_BYTES))
+        return;
+    work->resident_bytes = resident;
+    for (size_t at = 0; at < work->watched && growth > 0; at++) {
+        Watch *watch = work->watches[at];
+        watch->growth_weight = 0;
+        if (watch->used_ns && watch->is_read) {
+            int64_t system_ns = system_time_ns(watch->tid);
+            int64_t since_ns = Py_MAX(Py_MIN(system_ns - watch->system_ns, watch->used_ns), 0);
+            watch->system_ns = system_ns;
+            weights += watch->growth_weight = since_ns + watch->used_ns / 50;
+        }
+    }
+    for (size_t at = 0; at < work->watched && weights; at++) {
+        Watch *watch = work->watches[at];
+        double share = (double)watch->growth_weight / (double)weights;
+        watch->stay.growth += (int64_t)((double)growth * share);
+        watch->stay.shared_growth += share < 0.99 ? (int64_t)((double)growth * share) : 0;
+    }
+}
+
 static void sample(Work *work, int64_t until_ns)
 {
-    pid_t holder = 0;
+    Watch *holder = NULL;
     size_t kept = 0;
+    int64_t used_ns = 0, waiting = 0;
     bool is_in_doubt = false;
     find_new_threads(work, false);
     for (size_t at = 0; at < work->watched; at++) {
         Watch *watch = work->watches[at];
         if (look_at(work, watch, until_ns - watch->sampled_until_ns))
-            holder = watch->tid;
-        is_in_doubt |= watch->is_in_doubt;
-    }
-    if (is_in_doubt)
-        lend_core(work);
-    for (size_t at = 0; at < work->watched; at++) {
-        Watch *watch = work->watches[at];
+            holder = watch;
         if (watch->has_ended) {
             end_stay(work, watch);
             free(watch);
             continue;
         }
-        if (watch->is_read)
-            note(work, watch, holder, until_ns);
+        is_in_doubt |= watch->is_in_doubt;
+        used_ns += watch->used_ns;
+        waiting += watch->state == GIL_WAIT;
         work->watches[kept++] = watch;
     }
     work->watched = kept;
+    if (is_in_doubt)
+        lend_core(work);
+    for (size_t at = 0; at < work->watched; at++)
+        if (work->watches[at]->is_read)
+            note(work, work->watches[at], holder, until_ns);
+    if (holder && holder->is_read)
+        holder->stay.blocking_ns += waiting * (until_ns - work->sampled_until_ns);
+    if (used_ns)
+        share_growth(work);
     work->sampled_until_ns = until_ns;
     work->taken++;
 }
@@ -352,6 +392,7 @@ static int start_thread(Work *work)
     pthread_cond_init(&work->wake, &monotonic);
     pthread_mutex_init(&work->mutex, NULL);
     work->started_ns = work->sampled_until_ns = clock_ns(CLOCK_MONOTONIC);
+    work->resident_bytes = resident_bytes();
     find_new_threads(work, true);
     sigset_t all, usual;
     sigfillset(&all);
@@ -417,6 +458,12 @@ static PyObject *set_label(Sampler *self, PyObject *arguments)
         work->labels_used = Py_MAX(used, chosen + 1);
     }
     Py_RETURN_NONE;
+}
+
+static PyObject *set_collector(Sampler *self, PyObject *ident)
+{
+    self->work->collector = PyLong_AsUnsignedLongLongMask(ident);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 
 /* A forked child has no sampling thread, and its copy of the mutex may be locked for good. */
@@ -491,6 +538,7 @@ static void destroy(Sampler *self)
 
 static PyMethodDef methods[] = {
     {"label", (PyCFunction)set_label, METH_VARARGS, NULL},
+    {"collector", (PyCFunction)set_collector, METH_O, NULL},
     {"take", (PyCFunction)take, METH_NOARGS, NULL},
     {"stop", (PyCFunction)stop, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},

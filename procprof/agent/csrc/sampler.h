@@ -26,7 +26,7 @@ int add_sampler(PyObject *module);
 #define MAX_DEPTH 1000
 #define OFFSET_BITS 20
 
-/* As in STATES of engines/samples.py. */
+/* As in STATES of sampler/stays.py. */
 typedef enum { UNKNOWN, PYTHON, NATIVE, GC, GIL_WAIT, CORE_WAIT, LOCK, IO, SLEEP } State;
 
 typedef struct {
@@ -107,6 +107,8 @@ typedef struct {
 } Span;
 Span runtime_span(void);
 int64_t cpu_time_ns(pid_t tid);
+int64_t system_time_ns(pid_t tid);
+int64_t resident_bytes(void);
 int64_t core_wait_ns(pid_t tid);
 State state_without_gil(pid_t tid, Span runtime);
 void prepare_thread(void);

@@ -34,19 +34,27 @@ Span runtime_span(void)
     return span;
 }
 
-/* Negative once the thread has ended. `pthread_getcpuclockid` could then crash. */
-int64_t cpu_time_ns(pid_t tid)
+/* By Linux's names for a thread's clocks. `pthread_getcpuclockid` could crash once it has ended. */
+enum { USER_AND_SYSTEM = 4, USER, SCHEDULED };
+
+static int64_t thread_clock_ns(pid_t tid, unsigned clock)
 {
     struct timespec time;
-    if (clock_gettime((clockid_t)(~(unsigned)tid << 3 | 6), &time))
+    if (clock_gettime((clockid_t)(~(unsigned)tid << 3 | clock), &time))
         return -1;
     return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
 }
 
-static bool read_about(pid_t tid, const char *name, char *text, size_t size)
+/* Negative once the thread has ended. */
+int64_t cpu_time_ns(pid_t tid) { return thread_clock_ns(tid, SCHEDULED); }
+
+int64_t system_time_ns(pid_t tid)
 {
-    char path[64];
-    snprintf(path, sizeof(path), "/proc/self/task/%d/%s", tid, name);
+    return thread_clock_ns(tid, USER_AND_SYSTEM) - thread_clock_ns(tid, USER);
+}
+
+static bool read_file(const char *path, char *text, size_t size)
+{
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
         return false;
@@ -54,6 +62,21 @@ static bool read_about(pid_t tid, const char *name, char *text, size_t size)
     close(file);
     text[Py_MAX(length, 0)] = 0;
     return length > 0;
+}
+
+static bool read_about(pid_t tid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/self/task/%d/%s", tid, name);
+    return read_file(path, text, size);
+}
+
+/* 0 if it is hidden. */
+int64_t resident_bytes(void)
+{
+    char text[128];
+    const char *second = read_file("/proc/self/statm", text, sizeof(text)) ? strchr(text, ' ') : NULL;
+    return second ? strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }
 
 /* All the time that it has been ready and without a core. Negative if that is hidden. */

@@ -1,20 +1,12 @@
-"""Sample every thread's stack, natively where that can be done."""
+"""The sampler's record as a profile, without its times, lines and states."""
 
-import contextlib
-import threading
-from functools import reduce
 from typing import Any
 
-from .. import native
-from ..threads import Threads, is_own_thread, name_of, thread_of
+from ..sampler.probe import SampleProbe
+from ..sampler.slices import MAX_CELLS, Cells, add_cell, unpacked_cells
+from ..threads import Threads
 from . import Options
-from .native_sampler import NativeSampler
-from .path_tree import FOLDED_WARNING, ROOT, PathTree
-from .samples import CodeBook, Sampler
-
-DEFAULT_RATE = 100.0
-MAX_UNNAMED = 10_000
-MAX_THREAD_NAMES = 4096
+from .path_tree import FOLDED_WARNING, ROOT, Paths, PathTree
 
 
 def check() -> None:
@@ -22,108 +14,58 @@ def check() -> None:
 
 
 def create(threads: Threads, options: Options) -> "SampleEngine":
-    return SampleEngine(threads, options)
-
-
-def start_sampler(book: CodeBook, options: Options) -> Sampler:
-    rate, extension = options.get("rate"), native.extension(options)
-    slot_ns = max(1, round(1e9 / (rate or DEFAULT_RATE)))
-    if hasattr(extension, "Sampler"):
-        with contextlib.suppress(OSError):
-            return NativeSampler(extension, book, slot_ns, adapts=not rate)
-    from .plain_sampler import PlainSampler
-
-    return PlainSampler(book, slot_ns, adapts=not rate)
+    return SampleEngine(options["samples"])
 
 
 class SampleEngine:
-    def __init__(self, threads: Threads, options: Options) -> None:
-        self._threads = threads
-        self._options = options
-        self._book = CodeBook()
-        self._sampler: Sampler | None = None
-        self._labels = {"": 0}
-        self._labelling = threading.Lock()
-        self._thread_names: dict[tuple[int, int], str] = {}
-        self._unnamed: dict[tuple[int, str, int, int, bytes], list[int]] = {}
-        self._tree = PathTree()
+    """The recorder runs the sampler, as it does beside any other engine."""
+
+    def __init__(self, samples: SampleProbe) -> None:
+        self._samples = samples
+        self._folded = 0
 
     @property
     def warnings(self) -> list[str]:
-        own = self._sampler.warnings if self._sampler else []
-        return own + [FOLDED_WARNING] * bool(self._tree.folded_count())
-
-    def start(self) -> None:
-        self._note_name()
-        self._sampler = start_sampler(self._book, self._options)
-        for ident, prefix in list(self._threads.prefixes.items()):
-            self._sampler.label(ident, self._label(prefix))
-
-    def switch(self, prefix: str) -> None:
-        if self._sampler:
-            self._sampler.label(threading.get_ident(), self._label(prefix))
-            if prefix:
-                self._note_name()
-
-    def _label(self, prefix: str) -> int:
-        if prefix not in self._labels:
-            with self._labelling:
-                self._labels.setdefault(prefix, len(self._labels))
-        return self._labels[prefix]
-
-    def _note_name(self) -> None:
-        """While the thread is sure to be alive."""
-        ident = threading.get_ident()
-        if (key := (ident, threading.get_native_id())) not in self._thread_names:
-            self._thread_names[key] = name_of(thread_of(ident))
-
-    def _name(self, ident: int, tid: int) -> str:
-        """A new thread often gets the ident of one that has just ended."""
-        if (ident, tid) not in self._thread_names:
-            thread = thread_of(ident)
-            if thread is None or thread.native_id != tid:
-                return name_of(None)
-            self._thread_names[ident, tid] = name_of(thread)
-        return self._thread_names[ident, tid]
-
-    def tidy(self) -> None:
-        for stay in self._sampler.take() if self._sampler else ():
-            name = self._name(stay.ident, stay.tid)
-            if not is_own_thread(name):
-                key = (stay.ident, name, stay.label, stay.state, stay.stack)
-                figures = self._unnamed.setdefault(key, [0, 0, 0])
-                figures[0] += stay.samples
-                figures[1] += stay.wall_ns
-                figures[2] += stay.cpu_ns
-        if len(self._thread_names) > MAX_THREAD_NAMES:
-            self._thread_names = {}
-        if len(self._unnamed) > MAX_UNNAMED:
-            self._name_stacks()
-
-    def _name_stacks(self) -> None:
-        self._book.name_all()
-        prefixes, unnamed, self._unnamed = list(self._labels), self._unnamed, {}
-        for (ident, name, label, state, stack), (count, wall_ns, cpu_ns) in unnamed.items():
-            paths = self._tree.paths(self._threads.label(ident, name), prefixes[label])
-            row = reduce(paths.step, self._book.path(stack, state), ROOT)
-            paths.add(row, count, 0, wall_ns, cpu_ns)
+        own = self._samples.sampler.warnings if self._samples.sampler else []
+        return own + [FOLDED_WARNING] * bool(self._folded)
 
     def snapshot(self) -> dict[str, Any]:
-        self.tidy()
-        self._name_stacks()
-        sampler = self._sampler
-        facts = {"folded_samples": self._tree.folded_count()}
-        facts |= sampler.tally._asdict() if sampler else {}
-        clocks = sampler.clocks if sampler else ("wall",)
-        return self._tree.tables().profile("sample", clocks, "samples", facts)
+        samples, tree = self._samples, PathTree()
+        functions, parents, sites = (
+            samples.paths.functions(),
+            samples.paths.parent,
+            samples.paths.site,
+        )
+        parts = [
+            tree.paths((c["role"], c["thread"], c["thread_name"]), c["prefix"])
+            for c in samples.contexts()
+        ]
+        rows: dict[Paths, dict[int, int]] = {part: {ROOT: ROOT} for part in parts}
+        self._folded = 0
+        for (context, path), (count, wall_ns, cpu_ns, *_) in self._totals().items():
+            part, unplaced = parts[context], []
+            known, above = rows[part], path
+            while above not in known:
+                unplaced.append(above)
+                above = parents[above]
+            for step in reversed(unplaced):
+                known[step] = part.step(known[parents[step]], functions[sites[step]])
+            part.add(known[path], count, 0, wall_ns, cpu_ns)
+            self._folded += count * (sites[path] == samples.paths.folded)
+        clocks = samples.sampler.clocks if samples.sampler else ("wall",)
+        facts = samples.facts() | {"folded_samples": self._folded}
+        return tree.tables().profile("sample", clocks, "samples", facts)
 
-    def stop(self) -> None:
-        if self._sampler:
-            self._sampler.stop()
+    def _totals(self) -> Cells:
+        totals: Cells = {}
+        for _, packed in self._samples.slices.packed():
+            for key, figures in unpacked_cells(packed, 100 * MAX_CELLS):
+                add_cell(totals, key, figures)
+        return totals
 
-    def restore(self) -> None:
-        """Any thread can stop a sampler."""
-
-    def abandon(self) -> None:
-        if self._sampler:
-            self._sampler.abandon()
+    def start(self) -> None: ...
+    def switch(self, prefix: str) -> None: ...
+    def tidy(self) -> None: ...
+    def stop(self) -> None: ...
+    def restore(self) -> None: ...
+    def abandon(self) -> None: ...

@@ -82,7 +82,7 @@ def hotspots(view: View, limit: int = 8, sources: Sequence[str] = ()) -> Hotspot
             for topic, ns in topics.items()
         ],
     }
-    return Hotspots([table], data, view, notes, findings, by_topic)
+    return Hotspots([table], data, view, notes, findings, by_topic, listed="findings")
 
 
 def time_by_topic(view: View) -> dict[str, float]:

@@ -4,9 +4,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from procprof.answers.answer import calls_mark, function_data
+from procprof.answers.states import Context, context_of, states_text
 from procprof.profile import kinds
 from procprof.profile.calls import Calls
 from procprof.profile.functions import Function, bare_name
@@ -45,11 +47,19 @@ class Evidence:
     def share(self) -> float:
         return self.ns / self.view.whole_ns if self.view.whole_ns else 0
 
+    @cached_property
+    def context(self) -> Context:
+        return context_of(self.view, self.function)
+
     def origin(self, of: str = "it") -> list[str]:
-        if self.caller is None:
-            return []
-        share = percent(self.caller_share, 1)
-        return [f"{share} of {of} comes from {named(self.view, self.caller)}"]
+        states, user = self.context
+        found = [f"State: {states_text(states)}"] if states else []
+        if user and (self.caller is None or user[:2] != self.view.functions[self.caller][:2]):
+            found.append(f"Your nearest frame is mostly {user.name} ({user.module})")
+        if self.caller is not None:
+            share, caller = percent(self.caller_share, 1), named(self.view, self.caller)
+            found.insert(0, f"{share} of {of} comes from {caller}")
+        return found
 
     def data(self) -> dict[str, Any]:
         view, calls = self.view, self.calls
@@ -65,6 +75,9 @@ class Evidence:
             "seconds_per_call": seconds / calls if calls else None,
             "calls_per_task": calls / tasks if calls and tasks else None,
             "seconds_per_task": seconds / tasks if tasks else None,
+            "state": self.context.state,
+            "states": self.context.states,
+            "user": self.context.user and function_data(self.context.user),
             "caller": caller and caller | {"share": self.caller_share},
         }
 
@@ -86,7 +99,8 @@ class Finding:
     @property
     def functions(self) -> list[Function]:
         places = (self.evidence.function, self.evidence.caller, *self.also)
-        return [self.evidence.view.functions[place] for place in places if place is not None]
+        known = [self.evidence.view.functions[place] for place in places if place is not None]
+        return [*known, *filter(None, [self.evidence.context.user])]
 
     def data(self) -> dict[str, Any]:
         own = {"notes": list(self.cautions), "command": self.command}
@@ -97,7 +111,7 @@ def tasks_of(view: View) -> int | None:
     """The cluster's count says nothing of one worker, or of one kind of task."""
     selection = view.selection
     is_some = selection.prefix or (selection.process and len(view.source.serving(view.role)) > 1)
-    return None if is_some else view.source.manifest.tasks
+    return None if is_some else view.tasks
 
 
 def named(view: View, function: int) -> str:

@@ -7,6 +7,9 @@ from itertools import count
 
 from procprof.agent.notices import notice, recognised
 from procprof.bundle.redaction.functions import FunctionCleaner
+from procprof.agent.sampler.slices import packed_cells
+from procprof.agent.sampler.stays import STATES
+from procprof.bundle.redaction.functions import ROOT, FunctionCleaner
 from procprof.bundle.redaction.settings import harmless_settings
 from procprof.bundle.redaction.text import (
     Aliases,
@@ -15,7 +18,9 @@ from procprof.bundle.redaction.text import (
     public_notice,
     users_in,
 )
+from procprof.profile.kinds import is_pythons, is_users
 from procprof.profile.model import IMPORT, THREAD_KINDS, Labels, Part, Profile
+from procprof.profile.samples import Pauses, SampleSet, Slice, Stall
 from procprof.store.manifest import ENGINES, ROLES, Manifest, Process
 from procprof.telemetry.model import (
     Event,
@@ -31,6 +36,7 @@ from procprof.telemetry.model import (
     Totals,
 )
 
+LIBRARY_ROOT = f"{ROOT}site-packages/"
 MODES = ("capture", "api", "run", "exec")
 # A release, and git's description of a checkout. Any other local label may name its builder.
 _VERSION = re.compile(
@@ -115,19 +121,63 @@ class Redactor:
             },
         )
 
+    def _part_labels(self, labels: Labels, threads: dict[str, str]) -> Labels:
+        def one_of(name: str, choices: Sequence[str]) -> dict[str, str]:
+            return {name: labels[name] if labels[name] in choices else ""}
+
+        return Labels(
+            **one_of("role", ROLES),
+            **one_of("thread", THREAD_KINDS),
+            **one_of("holder_thread", THREAD_KINDS),
+            **one_of("phase", [IMPORT]),
+            **one_of("state", STATES),
+            **{name: self.label(labels[name]) for name in ("prefix", "holder_prefix", "span")},
+            thread_name=threads.setdefault(labels["thread_name"], f"thread-{len(threads)}"),
+        )
+
+    def samples(self, samples: SampleSet) -> SampleSet:
+        """Libraries' files keep a mark, so that the user's own code can still be told apart."""
+        cleaned = zip(samples.functions, self._functions.clean(samples.functions), strict=True)
+        stall_words = {word: word for word in (*ROLES, *STATES)}
+
+        def pauses(own: Pauses) -> Pauses:
+            stalls = [
+                Stall(
+                    s.start_ns,
+                    s.length_ns,
+                    stall_words.get(s.role, ""),
+                    stall_words.get(s.state, ""),
+                    s.path,
+                )
+                for s in own.stalls
+            ]
+            return Pauses(own.collections, own.stall_count, own.stall_ns, stalls)
+
+        return SampleSet(
+            [
+                new
+                if is_users(old) or is_pythons(old)
+                else new._replace(file=new.file.replace(ROOT, LIBRARY_ROOT, 1))
+                for old, new in cleaned
+            ],
+            samples.parent,
+            samples.function,
+            samples.line,
+            [self._part_labels(labels, {"": ""}) for labels in samples.contexts],
+            [
+                Slice(s.start_ns, s.end_ns, packed_cells(dict(samples.cells(s))))
+                for s in samples.slices
+            ],
+            samples.slice_ns,
+            samples.clocks,
+            {name: value for name, value in samples.facts.items() if name.isidentifier()},
+            [(self.label(name), start, end) for name, start, end in samples.spans],
+            {self.key(key): pauses(own) for key, own in samples.pauses.items()},
+        )
+
     def profile(self, profile: Profile) -> Profile:
         threads = {"": ""}
-        parts = []
-        for part in profile.parts:
-            role, kind, name = (part.labels[label] for label in ("role", "thread", "thread_name"))
-            labels = Labels(
-                role=role if role in ROLES else "",
-                thread=kind if kind in THREAD_KINDS else "",
-                thread_name=threads.setdefault(name, f"thread-{len(threads)}"),
-                prefix=self.label(part.labels["prefix"]),
-                phase=IMPORT if part.labels["phase"] == IMPORT else "",
-            )
-            parts.append(Part(labels, part.calls))
+        parts = [Part(self._part_labels(p.labels, threads), p.calls) for p in profile.parts]
         return Profile(
             engine=_engine(profile.engine),
             functions=self._functions.clean(profile.functions),

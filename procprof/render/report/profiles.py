@@ -10,6 +10,7 @@ from procprof.answers.answer import calls_data
 from procprof.answers.callers import direct_calls
 from procprof.answers.flame import Flame, flame
 from procprof.answers.notes import Notes, notes_for
+from procprof.answers.samples import margin_text
 from procprof.answers.top import ranked
 from procprof.errors import ProcprofError
 from procprof.profile.functions import BUILTIN_FILE, Function
@@ -135,8 +136,14 @@ def _flame(tree: Flame, row_of: Mapping[int, int]) -> dict[str, Any]:
         "times are exact and no function is wider than its total, but recursion is flattened, "
         "so a function inside it may be narrower."
     )
+    recorded = "These are the stacks that were recorded."
+    if tree.sampling:
+        recorded = (
+            f"These are {tree.origin}, taken beside the engine: each share is within "
+            f"{margin_text(tree.sampling)} points, and builtins are part of their callers."
+        )
     return {
         "flame": columns,
         "flameIsEstimate": tree.estimated,
-        "flameNote": note if tree.estimated else "These are the stacks that were recorded.",
+        "flameNote": note if tree.estimated else recorded,
     }

@@ -13,15 +13,12 @@ import socket
 import sys
 import threading
 import time
-import tracemalloc
 from collections import Counter
 
 import pytest
 
 from procprof.agent import native
-from procprof.agent.engines import sample
 from procprof.agent.notices import notice
-from procprof.agent.threads import Threads
 from tests.agent.engines.recorded import Session, in_new_python, in_threads, record
 
 unbiased = pytest.mark.skipif(
@@ -316,26 +313,3 @@ def test_timers_system_calls_and_children_are_undisturbed():
             os.execv(sys.executable, [sys.executable, "-c", child])
     """
     assert in_new_python(source).splitlines() == ["0", "set() True", "set() True"]
-
-
-def test_memory_does_not_grow_with_the_samples():
-    engine, done = sample.create(Threads("client"), {"rate": 10_000}), threading.Event()
-    waiter = threading.Thread(target=done.wait)
-    waiter.start()
-
-    def size_after(samples):
-        while engine.snapshot()["facts"]["samples_taken"] < samples:
-            time.sleep(0.01)
-        return tracemalloc.get_traced_memory()[0]
-
-    engine.start()
-    size_after(500)
-    tracemalloc.start()
-    try:
-        first, second, third = map(size_after, (1000, 4000, 7000))
-        # A leak would show in both steps, and the one-off growth of a table of Python's in one.
-        assert min(second - first, third - second) < 50_000
-    finally:
-        tracemalloc.stop()
-        engine.stop()
-        done.set()

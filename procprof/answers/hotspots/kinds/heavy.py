@@ -17,10 +17,8 @@ from procprof.answers.hotspots.finding import (
 )
 from procprof.answers.overhead import overhead_per_call
 from procprof.profile import kinds
-from procprof.profile.functions import short_name, where
 from procprof.profile.graph import Cost, add_graphs
 from procprof.profile.measures import NANOSECONDS
-from procprof.query.view import View
 from procprof.words import duration, percent, plural, rate
 
 PLACE = 2
@@ -29,9 +27,6 @@ FREQUENT_CALLS, CHEAP_NS = 1000, 10_000
 # However the heavy functions fill the list, this many places go to the frequent ones.
 FREQUENT_PLACES = 2
 NOTABLE_OVERHEAD, NOTABLE_INSIDE = 0.25, 0.2
-# Getting the GIL back takes up to a switch interval, 5 ms, for each thread that is ahead.
-GIL_LEAST_NS, GIL_MOST_NS = 30_000, 50_000_000
-NON_BLOCKING_MODULES = ("tornado.iostream", "asyncio.selector_events")
 
 
 def find(question: Question) -> Iterator[Finding]:
@@ -96,8 +91,6 @@ def _finding(
         details.append(f"{percent(edge.self_ns, ns)} of it is in {view.names[inner]}{often}")
         figures = {"calls": calls, "seconds": edge.self_ns / NANOSECONDS}
         extras["inside"] = function_data(view.functions[inner]) | figures
-        if _awaits_gil(view, function, inner, edge):
-            cautions.append("That call gives up the GIL, so this may be waiting to get it back.")
     if overhead_ns > NOTABLE_OVERHEAD * ns:
         share = f"{round(10 * overhead_ns / ns) * 10}%"
         cautions.append(f"Inflated: profiler overhead may be {share} of this figure.")
@@ -106,25 +99,6 @@ def _finding(
     headline = f"{named(view, function)}: {duration(ns)}, {percent(ns, view.whole_ns)}, {why}"
     command = graph_command(view, question.sources, "--callers-of", function)
     return Finding(kind, headline, evidence, details, cautions, command, extras, also)
-
-
-def _awaits_gil(view: View, caller: int, builtin: int, edge: Cost) -> bool:
-    """A slow call that has nothing else to wait for, while other threads had work enough."""
-    functions = view.functions
-    if not (
-        view.clock == "wall"
-        and view.counted
-        and functions[caller].module in NON_BLOCKING_MODULES
-        and short_name(functions[builtin]).startswith(("socket.", "_SSLSocket."))
-        and GIL_LEAST_NS * edge.calls < edge.self_ns < GIL_MOST_NS * edge.calls
-    ):
-        return False
-    free = kinds.waits(functions) | where(kinds.gives_up_gil, functions)
-    held_ns = 0.0
-    for part in view.profile.parts:
-        if part.labels["thread"] not in ("loop", ""):
-            held_ns += sum(ns for f, ns in part.calls.self_times() if f not in free)
-    return held_ns >= edge.self_ns
 
 
 def _is_frequent(cost: Cost) -> bool:

@@ -1,6 +1,5 @@
 """Find the wait in which a program spends most of its time, and the calls that lead to it."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -25,7 +24,6 @@ from procprof.words import duration, percent
 PLACE = 0
 LEAST_NS, LEAST_SHARE = 1e8, 0.01
 MOST_STEPS = 10
-DASK_PACKAGES = ("dask", "distributed", "tornado")
 # Modules that wait on behalf of their callers, and the loops that wait only for work to arrive.
 _WAITING_MODULES = ("threading", "queue", "selectors", "asyncio.windows_events")
 _SERVING_LOOPS = ("_worker", "serve_forever", "_watch")
@@ -67,8 +65,8 @@ def find(question: Question) -> Iterator[Finding]:
     if all_ns < max(LEAST_NS, whole_ns / 2):
         return
     ns, path, graph = max(waits, key=lambda wait: wait[0])
-    callers = [f for f in path[1:] if not _is_pythons(functions[f])]
-    own = [f for f in callers if not _is_dasks(functions[f])]
+    callers = [f for f in path[1:] if not kinds.is_pythons(functions[f])]
+    own = [f for f in callers if not kinds.is_dasks(functions[f])]
     caller = next(iter(own or callers), None)
     share = 0 if caller is None else graph.nodes[caller].total_ns / graph.nodes[path[0]].total_ns
     function, thread = path[0], everything.parts[0].labels["thread"] or None
@@ -95,24 +93,15 @@ def find(question: Question) -> Iterator[Finding]:
 def _steps(view: View, outwards: Sequence[int]) -> list[str]:
     """Where the path enters and leaves each module, outermost first. Dask counts as one."""
     functions, skipped = view.functions, wrappers(view)
-    path = [f for f in outwards[:0:-1] if f not in skipped and not _is_pythons(functions[f])]
+    path = [f for f in outwards[:0:-1] if f not in skipped and not kinds.is_pythons(functions[f])]
     runs = [
         list(run)
-        for _, run in groupby(path, lambda f: _is_dasks(functions[f]) or functions[f].module)
+        for _, run in groupby(path, lambda f: kinds.is_dasks(functions[f]) or functions[f].module)
     ]
     steps = [named(view, f) for run in runs for f in dict.fromkeys((run[0], run[-1]))]
     if len(steps) > MOST_STEPS:
         steps[MOST_STEPS // 2 : -MOST_STEPS // 2] = ["..."]
     return steps
-
-
-def _is_dasks(function: Function) -> bool:
-    return function.module.partition(".")[0] in DASK_PACKAGES
-
-
-def _is_pythons(function: Function) -> bool:
-    package = function.module.partition(".")[0]
-    return function.file == BUILTIN_FILE or package in sys.stdlib_module_names
 
 
 def _is_program(labels: Labels) -> bool:
@@ -134,7 +123,7 @@ def _heaviest_path(graph: CallGraph, function: int) -> list[int]:
 def _awaits_work(path: Sequence[Function]) -> bool:
     for function in path:
         if function.file != BUILTIN_FILE and function.module not in _WAITING_MODULES:
-            is_library = _is_pythons(function) or _is_dasks(function)
+            is_library = kinds.is_pythons(function) or kinds.is_dasks(function)
             is_serving = is_library and bare_name(function) in _SERVING_LOOPS
             return is_serving or kinds.is_event_loop(function)
     return any(function.module == "selectors" for function in path)

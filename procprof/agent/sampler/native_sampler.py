@@ -6,9 +6,9 @@ import sys
 from typing import Any
 
 from ..notices import notice
-from .samples import COSTS_PER_SLOT, LOCK, SLEEP, CodeBook, Entry, Stay, Tally
+from .stays import COSTS_PER_SLOT, LOCK, SLEEP, CodeBook, Entry, Stay, Tally
 
-STAY = struct.Struct("10q")
+STAY = struct.Struct("15q")
 DESCRIPTION = struct.Struct("2Q11i4x")
 PLACE_BYTES = 8
 CODECS = {1: "latin-1", 2: "utf-16", 4: "utf-32"}
@@ -28,6 +28,7 @@ class NativeSampler:
         self._waits = sys.intern("sleep"), sys.intern("acquire")
         self._sampler = extension.Sampler(slot_ns, COSTS_PER_SLOT * adapts, RETURNS, *self._waits)
         self.label, self.stop = self._sampler.label, self._sampler.stop
+        self.collector = self._sampler.collector
 
     def take(self) -> list[Stay]:
         descriptions, packed, (*tally, lost_ns, lost_threads) = self._sampler.take()

@@ -1,6 +1,7 @@
 """A sampler made of Python's public APIs, for where the native one cannot run.
 
-It needs the GIL, so it sees where that is released. A shorter switch interval lessens the bias.
+It needs the GIL, so it sees where that is released. Where it `hurries`, a shorter switch interval
+lessens that bias, at a cost to the job.
 """
 
 import dis
@@ -13,11 +14,12 @@ from collections import deque
 from functools import lru_cache
 from types import CodeType, FrameType
 
+from ..engines.sample_log import MAX_DEPTH, other_frames
 from ..notices import notice
 from ..threads import OWN_THREAD_PREFIX, without_collections
-from .sample_log import MAX_DEPTH, other_frames
-from .samples import (
+from .stays import (
     COSTS_PER_SLOT,
+    GC,
     KEY_BITS,
     LOCK,
     OFFSET_BITS,
@@ -40,10 +42,11 @@ MAX_SITES = 10_000
 class PlainSampler:
     clocks: tuple[str, ...] = ("wall", "cpu") if HAS_THREAD_CLOCKS else ("wall",)
 
-    def __init__(self, book: CodeBook, slot_ns: int, adapts: bool) -> None:
+    def __init__(self, book: CodeBook, slot_ns: int, adapts: bool, hurries: bool) -> None:
         self.tally = Tally()
         self.warnings: list[str] = [notice("plain-samples")]
         self._book, self._slot_ns, self._adapts = book, slot_ns, adapts
+        self._collector = 0
         self._labels: dict[int, int] = {}
         self._stays: deque[Stay] = deque()
         # A forked process's `Thread` objects still have their parent's ids.
@@ -55,11 +58,15 @@ class PlainSampler:
         name = f"{OWN_THREAD_PREFIX}-sampler"
         self._thread = threading.Thread(target=self._run, name=name, daemon=True)
         self._thread.start()
-        _set_interval(min(self._usual, SWITCH_SECONDS))
+        if hurries:
+            _set_interval(min(self._usual, SWITCH_SECONDS))
         self._short = sys.getswitchinterval()
 
     def label(self, ident: int, label: int, /) -> None:
         self._labels[ident] = label
+
+    def collector(self, ident: int, /) -> None:
+        self._collector = ident
 
     def take(self) -> list[Stay]:
         return [self._stays.popleft() for _ in range(len(self._stays))]
@@ -109,11 +116,10 @@ class PlainSampler:
             # CPU time that ends in a wait was used before it, and goes to the next other sample.
             before = self._cpu_ns.get(tid, 0)
             booked[tid] = before if state else max(_cpu_ns(tid), before)
-            label, figures = (
-                self._labels.get(ident, 0),
-                (start_ns, wall_ns, 1, booked[tid] - before),
-            )
-            self._stays.append(Stay(tid, ident, label, state, 0, *figures, stack.tobytes()))
+            state = GC if ident == self._collector else state
+            thread = (tid, ident, self._labels.get(ident, 0), state, 0, 0, 0)
+            figures = (start_ns, 1, wall_ns, booked[tid] - before, 0, 0, 0)
+            self._stays.append(Stay(*thread, *figures, stack.tobytes()))
         self._cpu_ns = booked
 
     def _stack(self, frame: FrameType | None) -> "array[int]":

@@ -1,6 +1,5 @@
 """What a sampler gives, and the book from which its stacks are named."""
 
-from collections.abc import Iterable
 from types import CodeType
 from typing import NamedTuple, Protocol
 
@@ -8,11 +7,14 @@ from ..names import Function, Names, builtin
 
 STATES = ("", "python", "native", "gc", "gil-wait", "core-wait", "lock", "io", "sleep")
 """The first stands for a state that the platform hides."""
-UNKNOWN, LOCK, SLEEP = map(STATES.index, ("", "lock", "sleep"))
-WAITS = {
+UNKNOWN, GC, GIL_WAIT, LOCK, SLEEP = map(STATES.index, ("", "gc", "gil-wait", "lock", "sleep"))
+COLLECTION: Function = ("gc", "<garbage collection>", "~", 0)
+LEAVES = {
+    GC: COLLECTION,
     SLEEP: builtin("<built-in method time.sleep>"),
     LOCK: builtin("<method 'acquire' of '_thread.lock' objects>"),
 }
+"""What has no frame, but is known by the state."""
 OFFSET_BITS = 20
 KEY_BITS = 64 - OFFSET_BITS
 # Unless it is given a rate, a sampler rests for this many times what a sample costs.
@@ -22,18 +24,26 @@ COSTS_PER_SLOT = 100
 class Stay(NamedTuple):
     """Samples in a row that found a thread the same. Threads go by the kernel's ids.
 
-    `stack` is 64-bit places, outermost first: a code's key, and below it the instruction's index.
+    The holder is that of the GIL, in a wait for it. `blocking_ns` is how long others waited for
+    this one's. `growth` is the process's, in bytes, and `shared_growth` the part of it that other
+    threads may have caused. `stack` is 64-bit places, outermost first: a code's key, and
+    below it the instruction's index.
     """
 
     tid: int
     ident: int
     label: int
     state: int
-    holder: int
+    holder_tid: int
+    holder_ident: int
+    holder_label: int
     start_ns: int
-    wall_ns: int
     samples: int
+    wall_ns: int
     cpu_ns: int
+    blocking_ns: int
+    growth: int
+    shared_growth: int
     stack: bytes
 
 
@@ -52,6 +62,7 @@ class Sampler(Protocol):
     warnings: list[str]
 
     def label(self, ident: int, label: int, /) -> None: ...
+    def collector(self, ident: int, /) -> None: ...
     def take(self) -> list[Stay]: ...
     def stop(self) -> None: ...
     def abandon(self) -> None: ...
@@ -73,17 +84,16 @@ class CodeBook:
         self._functions: dict[int, Function] = {}
         self._names = Names()
 
-    def name_all(self) -> None:
+    def line(self, place: int) -> int:
+        code, offset = self.entries[place >> OFFSET_BITS].code, 2 * (place % (1 << OFFSET_BITS))
+        lines = (line for start, end, line in code.co_lines() if start <= offset < end)
+        return next(lines, None) or code.co_firstlineno
+
+    def functions(self) -> dict[int, Function]:
         new = {
             key: entry for key, entry in list(self.entries.items()) if key not in self._functions
         }
         originals = {id(entry.code): entry.address for entry in new.values()}
         self._names.learn([entry.code for entry in new.values()], originals)
         self._functions |= {key: self._names.of(entry.code) for key, entry in new.items()}
-
-    def path(self, stack: bytes, state: int) -> Iterable[Function]:
-        """A builtin has no frame, but one that waits is known by its caller and the state."""
-        keys = [place >> OFFSET_BITS for place in memoryview(stack).cast("Q")]
-        yield from map(self._functions.__getitem__, keys)
-        if state in self.entries[keys[-1]].waits:
-            yield WAITS[state]
+        return self._functions

@@ -1,0 +1,225 @@
+"""Run a sampler, and keep its samples by time, context and path."""
+
+import contextlib
+import threading
+import time
+from typing import Any
+
+from .. import native
+from ..engines import Options
+from ..engines.path_tree import ThreadLabels
+from ..threads import Threads, is_own_thread, name_of, thread_of
+from .native_sampler import NativeSampler
+from .paths import LinePaths
+from .pauses import Collections, Sighting, Stalls
+from .slices import Slices
+from .stays import STATES, CodeBook, Sampler, Stay
+
+DEFAULT_RATE = 100.0
+MAX_THREAD_NAMES = 4096
+MAX_LABELS = 2000
+MAX_CONTEXTS = 5000
+MAX_SPANS = 1000
+TASK_THREADS = "task threads"
+
+Task = tuple[str, str, str]
+"""A role, a prefix and a span."""
+Who = tuple[int, str] | int
+"""A thread's ident and name, or the label of the task that it runs."""
+
+
+def start_sampler(book: CodeBook, options: Options, is_engine: bool) -> Sampler:
+    rate, extension = options.get("rate") if is_engine else None, native.extension(options)
+    slot_ns = max(1, round(1e9 / (rate or DEFAULT_RATE)))
+    if hasattr(extension, "Sampler"):
+        with contextlib.suppress(OSError):
+            return NativeSampler(extension, book, slot_ns, adapts=not rate)
+    from .plain_sampler import PlainSampler
+
+    return PlainSampler(book, slot_ns, adapts=not rate, hurries=is_engine)
+
+
+class SampleProbe:
+    """`start`, `attach` and `switch` run on the job's threads, and the rest on the recorder's."""
+
+    def __init__(self, threads: Threads, options: Options, is_engine: bool) -> None:
+        self.sampler: Sampler | None = None
+        self._threads, self._options, self._is_engine = threads, options, is_engine
+        self._book = CodeBook()
+        self.paths = LinePaths(self._book)
+        self.slices = Slices()
+        self._stalls = Stalls()
+        self._collections: Collections | None = None
+        self._labels: dict[Task, int] = {("", "", ""): 0}
+        self._labelling = threading.Lock()
+        self._early: dict[int, int] = {}
+        self._thread_names: dict[tuple[int, int], str] = {}
+        self._bounds = ThreadLabels()
+        self._contexts: dict[tuple[Who, int, Who], int] = {}
+        self._spans: dict[tuple[str, str], list[int]] = {}
+        self._running_spans: dict[int, list[int]] = {}
+        self._started_ns = time.monotonic_ns()
+        self._shift_ns = round(time.time() * 1e9) - self._started_ns
+
+    def start(self) -> None:
+        self._note_name()
+        self._started_ns = time.monotonic_ns()
+        sampler = self.sampler = start_sampler(self._book, self._options, self._is_engine)
+        for ident, label in list(self._early.items()):
+            if self._threads.prefix(ident):
+                sampler.label(ident, label)
+        self._collections = Collections(sampler.collector)
+
+    def attach(self, role: str, server: Any) -> None:
+        self._stalls.attach(role, server)
+
+    def switch(self, ident: int, task: Task, span_id: str) -> None:
+        """A task with no prefix is the end of one."""
+        label = self._labels.get(task) if task[1] else 0
+        if label is None:
+            with self._labelling:
+                task = task if len(self._labels) < MAX_LABELS else (*task[:2], "")
+                label = self._labels.setdefault(task, len(self._labels))
+        if self.sampler:
+            self.sampler.label(ident, label)
+        else:
+            self._early[ident] = label
+        if task[2] or self._running_spans:
+            self._follow_span(ident, task[2], span_id)
+        if label and ident == threading.get_ident():
+            self._note_name()
+
+    def _follow_span(self, ident: int, name: str, span_id: str) -> None:
+        now_ns = time.monotonic_ns() + self._shift_ns
+        if ended := self._running_spans.pop(ident, None):
+            ended[1] = now_ns
+        is_full = len(self._spans) >= MAX_SPANS and (name, span_id) not in self._spans
+        if name and len(self._spans) < 2 * MAX_SPANS:
+            key = (name, "" if is_full else span_id)
+            self._running_spans[ident] = self._spans.setdefault(key, [now_ns, now_ns])
+
+    def _note_name(self) -> None:
+        """While the thread is sure to be alive."""
+        ident = threading.get_ident()
+        if (key := (ident, threading.get_native_id())) not in self._thread_names:
+            self._thread_names[key] = name_of(thread_of(ident))
+
+    def _who(self, ident: int, tid: int, label: int) -> Who:
+        if label or not ident:
+            return label
+        if (ident, tid) not in self._thread_names:
+            thread = thread_of(ident)
+            # A new thread often gets the ident of one that has just ended.
+            if thread is None or thread.native_id != tid:
+                return 0, name_of(None)
+            self._thread_names[ident, tid] = name_of(thread)
+        name = self._thread_names[ident, tid]
+        bounded = self._bounds.bounded(("", "", name))[2]
+        return ident if bounded == name else 0, bounded
+
+    def tick(self) -> None:
+        if self.sampler is None:
+            return
+        for stay in self.sampler.take():
+            self._book_stay(stay)
+        if len(self._thread_names) > MAX_THREAD_NAMES:
+            self._thread_names = {}
+        until_ns = self._started_ns + self.sampler.tally.sampled_ns
+        self.slices.close_before(until_ns + self._shift_ns - self.slices.length_ns)
+        self._stalls.settle(until_ns)
+
+    def _book_stay(self, stay: Stay) -> None:
+        who = self._who(stay.ident, stay.tid, stay.label)
+        if not isinstance(who, int) and is_own_thread(who[1]):
+            return
+        path = self.paths.row(stay.stack, stay.state)
+        if stay.blocking_ns or stay.ident in self._stalls.ticks:
+            times = stay.start_ns, stay.start_ns + stay.wall_ns
+            seen = Sighting(stay.ident, *times, max(path, -1), stay.state, stay.blocking_ns)
+            self._stalls.sightings.append(seen)
+        if path >= 0:
+            key = (
+                who,
+                stay.state,
+                self._who(stay.holder_ident, stay.holder_tid, stay.holder_label),
+            )
+            if len(self._contexts) >= MAX_CONTEXTS and key not in self._contexts:
+                key = (who, stay.state, 0)
+            context = self._contexts.setdefault(key, len(self._contexts))
+            figures = stay[Stay._fields.index("samples") : -1]
+            self.slices.add((context, path), stay.start_ns + self._shift_ns, stay.wall_ns, figures)  # type: ignore[arg-type]
+
+    def contexts(self) -> list[dict[str, str]]:
+        """Asked late, since a thread shows what it is for only after it has started."""
+        tasks = list(self._labels)
+
+        def labels(who: Who) -> dict[str, str]:
+            if isinstance(who, int):
+                role, prefix, span = tasks[who]
+                kind, name = "task", TASK_THREADS
+            else:
+                (role, kind, name), prefix, span = self._threads.label(*who), "", ""
+            return {
+                "role": role,
+                "thread": kind,
+                "thread_name": name,
+                "prefix": prefix,
+                "span": span,
+            }
+
+        def holder(who: Who) -> dict[str, str]:
+            own = labels(who)
+            return {"holder_thread": own["thread"], "holder_prefix": own["prefix"]} if who else {}
+
+        return [
+            labels(who) | {"state": STATES[state]} | holder(held_by)
+            for who, state, held_by in self._contexts
+        ]
+
+    def facts(self) -> dict[str, int]:
+        collections = self._collections.totals if self._collections else []
+        is_plain = not isinstance(self.sampler, NativeSampler)
+        facts = {"gc_ns": sum(ns for _, ns in collections), "plain_sampler": int(is_plain)}
+        return facts | (self.sampler.tally._asdict() if self.sampler else {})
+
+    def snapshot(self) -> dict[str, Any] | None:
+        if self.sampler is None or self._collections is None:
+            return None
+        self.tick()
+        first_ns = self._started_ns + self._shift_ns
+        last_ns, length_ns = first_ns + self.sampler.tally.sampled_ns, self.slices.length_ns
+        for running in list(self._running_spans.values()):
+            running[1] = last_ns
+        return self.paths.tables() | {
+            "clocks": self.sampler.clocks,
+            "facts": self.facts(),
+            "contexts": self.contexts(),
+            "slice_ns": length_ns,
+            "slices": [
+                (max(start, first_ns), min(start + length_ns, last_ns), cells)
+                for start, cells in self.slices.packed()
+            ],
+            "spans": [(name, *times) for (name, _), times in list(self._spans.items())],
+            "pauses": {
+                "": {
+                    "collections": self._collections.totals,
+                    "stall_count": self._stalls.count,
+                    "stall_ns": self._stalls.total_ns,
+                    "stalls": self._stalls.longest(self._shift_ns),
+                }
+            },
+        }
+
+    def stop(self) -> None:
+        if self.sampler:
+            self.sampler.stop()
+        if self._collections:
+            self._collections.remove()
+        self.tick()
+        self._stalls.stop()
+
+    def abandon(self) -> None:
+        if self.sampler:
+            self.sampler.abandon()
+        if self._collections:
+            self._collections.remove()

@@ -1,0 +1,105 @@
+"""Time by source line in a function."""
+
+import linecache
+from collections import Counter, defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from procprof.answers.answer import Answer, Column, Table, view_data
+from procprof.answers.notes import Notes, notes_for
+from procprof.answers.states import states_text
+from procprof.profile.functions import Function, short_name
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.view import View
+from procprof.words import duration, percent, seconds, shortened
+
+MOST_SOURCE_BYTES = 10_000_000
+WIDEST_SOURCE = 100
+
+
+class SourceLine(NamedTuple):
+    """`function` has the number of this line. `states` are nanoseconds."""
+
+    function: Function
+    ns: float
+    self_ns: float
+    states: dict[str, float]
+
+
+def source_lines(view: View, pattern: str) -> Answer:
+    """The view's functions are split by line where they match the pattern."""
+    found = view.find(pattern)
+    states: dict[int, Counter[str]] = defaultdict(Counter)
+    for part in view.parts:
+        for place in found & part.calls.graph.nodes.keys():
+            states[place][part.labels["state"]] += round(part.calls.graph.nodes[place].total_ns)
+    by_function: dict[tuple[str, str], list[SourceLine]] = defaultdict(list)
+    for place in sorted(found, key=view.functions.__getitem__):
+        function, cost = view.functions[place], view.graph.nodes[place]
+        shares = {
+            state: ns / (states[place].total() or 1) for state, ns in states[place].most_common()
+        }
+        by_function[function.file, function.name].append(
+            SourceLine(function, cost.total_ns, cost.self_ns, shares)
+        )
+    ranked = sorted(by_function.values(), key=lambda lines: -sum(line.ns for line in lines))
+    view = view.narrowed(found)
+    whole_ns = view.whole_ns
+    notes = notes_for(view)
+    notes = replace(
+        notes,
+        title=f"{notes.title}: lines of {pattern}",
+        statement=f"100% is the {duration(whole_ns)} in {pattern}. "
+        "A line's time includes its callees and its waits.",
+    )
+    if any(_source(lines[0].function) for lines in ranked):
+        notes = notes.remarking("The source is from this machine's files, as they are now.")
+    columns: list[Column[SourceLine]] = [
+        Column(
+            name=lambda row: short_name(row.function),
+            module=lambda row: row.function.module,
+            file=lambda row: row.function.file,
+        ),
+        Column(
+            "line",
+            lambda row: str(row.function.line or "?"),
+            line=lambda row: row.function.line or None,
+        ),
+        Column("seconds", lambda row: seconds(row.ns), seconds=lambda row: row.ns / NANOSECONDS),
+        Column("share", lambda row: percent(row.ns, whole_ns)),
+        Column(
+            "self s",
+            lambda row: seconds(row.self_ns),
+            self_seconds=lambda row: row.self_ns / NANOSECONDS,
+        ),
+        Column(
+            "state",
+            lambda row: states_text(row.states),
+            "words",
+            states=lambda row: {s: n for s, n in row.states.items() if s},
+        ),
+        Column("", lambda row: _source(row.function), "words"),
+    ]
+    head = replace(notes, statement="", remarks=())
+    tables = [Table(head, columns, [])]
+    for lines in ranked:
+        function = lines[0].function
+        tables.append(Table(Notes(f"{short_name(function)} ({function.module})"), columns, lines))
+    records = [record for table in tables for record in table.records()]
+    tables.append(Table(Notes(statement=notes.statement, remarks=notes.remarks), columns, []))
+    data = view_data(view, notes) | {"lines": records}
+    return Answer(tables, data, listed="lines")
+
+
+def _source(function: Function) -> str:
+    """A capture may be a stranger's, so only a file that could be Python's source is read."""
+    path = Path(function.file)
+    try:
+        is_source = (
+            path.suffix == ".py" and path.is_file() and path.stat().st_size < MOST_SOURCE_BYTES
+        )
+    except (OSError, ValueError):
+        return ""
+    text = linecache.getline(function.file, function.line) if is_source else ""
+    return shortened(text.rstrip().expandtabs(4), WIDEST_SOURCE)
