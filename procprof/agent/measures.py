@@ -16,6 +16,8 @@ CLOCKS = tuple(name for name, unit in MEASURES.items() if unit == "ns")
 # the part of that which other threads may have caused.
 MEASURES |= {"blocking": "ns", "growth": "bytes", "shared_growth": "bytes"}
 SAMPLED = ("count", "wall", "cpu", "blocking", "growth", "shared_growth")
+COLLECTION = ("gc", "<garbage collection>", "~", 0)
+"""The frame in which samples find a collection."""
 
 
 def stored_name(measure: str) -> str:

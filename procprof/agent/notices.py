@@ -133,7 +133,8 @@ SENTENCES = {
 
 _ALIAS = r"(?:scheduler|worker|client|process|nanny)(?:-\d+)?"
 _PART = (
-    r"(?:the (?:SVGs|report|samples|roles' pstats files|task stream|telemetry)|all telemetry but its totals"
+    r"(?:the (?:SVGs|report|samples|roles' pstats files|task stream|telemetry)"
+    r"|all telemetry but its totals"
     r"|the separate profiles of [\d,]+ of [\d,]+ processes)"
 )
 HARMLESS = {

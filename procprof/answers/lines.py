@@ -19,11 +19,10 @@ WIDEST_SOURCE = 100
 
 
 class SourceLine(NamedTuple):
-    """`function` has the number of this line. `states` are nanoseconds."""
+    """`function` has the number of this line. `states` are shares of its time."""
 
     function: Function
     ns: float
-    self_ns: float
     states: dict[str, float]
 
 
@@ -31,17 +30,21 @@ def source_lines(view: View, pattern: str) -> Answer:
     """The view's functions are split by line where they match the pattern."""
     found = view.find(pattern)
     states: dict[int, Counter[str]] = defaultdict(Counter)
+    blocking = Counter[int]()
     for part in view.parts:
         for place in found & part.calls.graph.nodes.keys():
             states[place][part.labels["state"]] += round(part.calls.graph.nodes[place].total_ns)
+            if view.clock == "wall" and part.calls.amount("blocking"):
+                blocking[place] += round(part.calls.focus({place}).amount("blocking"))
+    is_moved = _move_gil_waits(states, blocking)
     by_function: dict[tuple[str, str], list[SourceLine]] = defaultdict(list)
-    for place in sorted(found, key=view.functions.__getitem__):
-        function, cost = view.functions[place], view.graph.nodes[place]
+    for place in sorted((p for p in found if states[p].total()), key=view.functions.__getitem__):
+        function = view.functions[place]
         shares = {
             state: ns / (states[place].total() or 1) for state, ns in states[place].most_common()
         }
         by_function[function.file, function.name].append(
-            SourceLine(function, cost.total_ns, cost.self_ns, shares)
+            SourceLine(function, states[place].total(), shares)
         )
     ranked = sorted(by_function.values(), key=lambda lines: -sum(line.ns for line in lines))
     view = view.narrowed(found)
@@ -53,6 +56,10 @@ def source_lines(view: View, pattern: str) -> Answer:
         statement=f"100% is the {duration(whole_ns)} in {pattern}. "
         "A line's time includes its callees and its waits.",
     )
+    if is_moved:
+        notes = notes.remarking(
+            "Waits for the GIL that the function caused itself are on the lines that held it."
+        )
     if any(_source(lines[0].function) for lines in ranked):
         notes = notes.remarking("The source is from this machine's files, as they are now.")
     columns: list[Column[SourceLine]] = [
@@ -68,11 +75,6 @@ def source_lines(view: View, pattern: str) -> Answer:
         ),
         Column("seconds", lambda row: seconds(row.ns), seconds=lambda row: row.ns / NANOSECONDS),
         Column("share", lambda row: percent(row.ns, whole_ns)),
-        Column(
-            "self s",
-            lambda row: seconds(row.self_ns),
-            self_seconds=lambda row: row.self_ns / NANOSECONDS,
-        ),
         Column(
             "state",
             lambda row: states_text(row.states),
@@ -90,6 +92,16 @@ def source_lines(view: View, pattern: str) -> Answer:
     tables.append(Table(Notes(statement=notes.statement, remarks=notes.remarks), columns, []))
     data = view_data(view, notes) | {"lines": records}
     return Answer(tables, data, listed="lines")
+
+
+def _move_gil_waits(states: dict[int, Counter[str]], blocking: Counter[int]) -> bool:
+    """A thread waits wherever Python next switched threads, which says nothing of that line."""
+    waited_ns = sum(own["gil-wait"] for own in states.values())
+    moved_ns = min(waited_ns, blocking.total())
+    for place, own in states.items() if moved_ns else ():
+        own["gil-wait"] -= moved_ns * own["gil-wait"] // waited_ns
+        own["gil-wait"] += moved_ns * blocking[place] // blocking.total()
+    return moved_ns > 0
 
 
 def _source(function: Function) -> str:

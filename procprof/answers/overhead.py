@@ -7,7 +7,7 @@ from procprof.words import duration
 
 ENOUGH_CALLS = 1000
 USUAL_OVERHEAD_NS, MOST_OVERHEAD_NS = 300, 1000
-NOTABLE_SHARE = 0.05
+NOTABLE_SHARE, MOST_SHARE, NOTABLE_NS = 0.05, 0.8, 1e8
 
 
 def overhead_per_call(view: View) -> float:
@@ -26,20 +26,28 @@ def overhead_per_call(view: View) -> float:
 
 
 def overhead_ns(view: View) -> float:
-    calls = sum(cost.calls for cost in view.graph.nodes.values())
-    return min(calls * overhead_per_call(view), view.whole_ns)
+    """With what falls outside the calls: colder caches, and code that Python cannot specialise.
+
+    On a cluster's own code that comes to about one and a half times the lower quartile of the
+    frequent functions' self times, on a fast machine or a slow one.
+    """
+    costs = list(view.graph.nodes.values())
+    each = sorted(cost.self_ns / cost.calls for cost in costs if cost.calls >= ENOUGH_CALLS)
+    per_call_ns = 1.5 * each[len(each) // 4] if len(each) >= 5 else 2 * USUAL_OVERHEAD_NS
+    calls = sum(cost.calls for cost in costs)
+    return min(calls * min(per_call_ns, MOST_OVERHEAD_NS), MOST_SHARE * view.whole_ns)
 
 
 def cost_remarks(roles: Sequence[View]) -> list[str]:
     """Of cProfile alone, for which there are cheaper engines."""
     profiled = [view for view in roles if view.profile.engine == "cprofile" and view.whole_ns]
     costs = [
-        f"{duration(overhead_ns(view))} of the {view.role}'s {duration(view.whole_ns)}"
+        f"{duration(overhead_ns(view))} of {view.role} time ({duration(view.whole_ns)})"
         for view in profiled
-        if overhead_ns(view) > NOTABLE_SHARE * view.whole_ns
+        if overhead_ns(view) > max(NOTABLE_SHARE * view.whole_ns, NOTABLE_NS)
     ]
     if not costs:
-        return [f"cProfile itself took under {NOTABLE_SHARE:.0%} of busy time."] * bool(profiled)
+        return ["cProfile itself cost the job little."] * bool(profiled)
     can_trace = all(view.profile.facts.get("native", 0) >= len(view.processes) for view in profiled)
     cheaper = (
         "--engine trace counts calls too, for far less"

@@ -145,7 +145,7 @@ class Stacks:
         measures = {name: [0] * len(rows) for name in self.measures}
         for name, sums in measures.items():
             column = self.measures[name]
-            for old, new in moves + handed if MEASURES[name] else moves:
+            for old, new in moves + handed if MEASURES[name] or not self.counted else moves:
                 sums[new] += column[old]
         parents, functions = [parent for parent, _ in rows], [function for _, function in rows]
         return replace(self, parent=parents, function=functions, measures=measures)

@@ -3,12 +3,12 @@
 from types import CodeType
 from typing import NamedTuple, Protocol
 
+from ..measures import COLLECTION
 from ..names import Function, Names, builtin
 
 STATES = ("", "python", "native", "gc", "gil-wait", "core-wait", "lock", "io", "sleep")
 """The first stands for a state that the platform hides."""
 UNKNOWN, GC, GIL_WAIT, LOCK, SLEEP = map(STATES.index, ("", "gc", "gil-wait", "lock", "sleep"))
-COLLECTION: Function = ("gc", "<garbage collection>", "~", 0)
 LEAVES = {
     GC: COLLECTION,
     SLEEP: builtin("<built-in method time.sleep>"),
