@@ -10,11 +10,11 @@ from typing import Any
 
 # Each measure's unit. One with no unit counts events, and stays with its frame. Any other is an
 # amount, which a hidden frame hands to its caller.
-MEASURES = {"count": "", "resumes": "", "wall": "ns", "cpu": "ns"}
-CLOCKS = tuple(name for name, unit in MEASURES.items() if unit == "ns")
+ENGINE_MEASURES = {"count": "", "resumes": "", "wall": "ns", "cpu": "ns"}
+CLOCKS = tuple(name for name, unit in ENGINE_MEASURES.items() if unit == "ns")
 # Only samples have these: others' waits for the GIL while it was held, growth of the process, and
 # the part of that which other threads may have caused.
-MEASURES |= {"blocking": "ns", "growth": "bytes", "shared_growth": "bytes"}
+MEASURES = ENGINE_MEASURES | {"blocking": "ns", "growth": "bytes", "shared_growth": "bytes"}
 SAMPLED = ("count", "wall", "cpu", "blocking", "growth", "shared_growth")
 COLLECTION = ("gc", "<garbage collection>", "~", 0)
 """The frame in which samples find a collection."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .measures import MEASURES, columns_of, stored_name
+from .measures import ENGINE_MEASURES, columns_of, stored_name
 from .names import Function
 from .threads import Label
 
@@ -11,7 +11,7 @@ Totals = dict[Function, list[int]]
 Edges = dict[tuple[Function, Function], list[int]]
 
 COSTS = ("calls", "primitive_calls", "self_ns", "total_ns")
-STACKS = ("parent", "function", *map(stored_name, MEASURES))
+STACKS = ("parent", "function", *map(stored_name, ENGINE_MEASURES))
 
 
 class ProfileTables:

@@ -182,10 +182,12 @@ static bool is_owed_core_wait(Watch *watch, int64_t wall_ns)
 static void lend_core(Work *work)
 {
     PyThreadState state;
+    int64_t lent_ns = -clock_ns(CLOCK_MONOTONIC);
     nanosleep(&(struct timespec){0, LOAN_NS}, NULL);
+    lent_ns += clock_ns(CLOCK_MONOTONIC);
     for (size_t at = 0; at < work->watched; at++) {
         Watch *watch = work->watches[at];
-        if (watch->is_in_doubt && cpu_time_ns(watch->tid) - watch->cpu_ns > LOAN_NS / 2 &&
+        if (watch->is_in_doubt && cpu_time_ns(watch->tid) - watch->cpu_ns > lent_ns / 2 &&
             copy_from(work->pid, &state, watch->address, sizeof(state)) && !holds_gil(watch, &state))
             watch->state = NATIVE;
         watch->is_in_doubt = false;
