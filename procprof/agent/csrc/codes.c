@@ -145,6 +145,8 @@ static bool describe(Codes *codes, pid_t pid, const PyCodeObject *copy, Code *co
     code->is_lasting = !starts_with(name, about.fields[1].size, "<module>") &&
                        (!starts_with(texts, about.fields[0].size, "<") ||
                         starts_with(texts, about.fields[0].size, "<frozen "));
+    code->is_library = code->is_lasting && !(copy->co_flags & CO_NESTED) &&
+                       (texts[0] == '<' || memmem(texts, (size_t)about.fields[0].size, "/lib/python", 11));
     if (codes->described[code->key % KEY_SLOTS] != code->key) {
         codes->described[code->key % KEY_SLOTS] = code->key;
         memcpy(head, &about, sizeof(about));

@@ -160,12 +160,6 @@ static void find_new_threads(Work *work, bool is_first)
     work->newest_id = newest_id;
 }
 
-static bool is_on_core(const Watch *watch)
-{
-    int64_t cpu_ns = cpu_time_ns(watch->tid);
-    return cpu_time_ns(watch->tid) > cpu_ns;
-}
-
 /* A holder that is off its core may have given it up only to this thread. So it counts as waiting
  * for a core just as often as the kernel's own total allows. */
 static bool is_owed_core_wait(Watch *watch, int64_t wall_ns)
@@ -201,15 +195,16 @@ static bool look_at(Work *work, Watch *watch, int64_t wall_ns)
     watch->used_ns = 0;
     if (watch->is_read && cpu_ns == watch->cpu_ns && (watch->state == GIL_WAIT || watch->state >= LOCK))
         return false;
+    bool is_on_core = cpu_ns >= 0 && cpu_time_ns(watch->tid) > cpu_ns;
     PyThreadState state;
     watch->has_ended = !copy_from(work->pid, &state, watch->address, sizeof(state)) ||
                        state.id != watch->id || state.interp != work->interpreter ||
                        (watch->tid && cpu_ns < 0);
     if (watch->has_ended)
         return false;
+    bool is_holder = holds_gil(watch, &state);
     uint64_t task = task_of(work, state.thread_id);
     watch->is_read = read_stack(work->reader, watch->address, &state, &watch->stack, task == watch->task);
-    bool is_holder = holds_gil(watch, &state);
     /* Until it has a frame, a state may have the ids of the thread that made it. */
     if (!watch->is_read || !(watch->tid || watch->stack.depth))
         return is_holder;
@@ -222,8 +217,8 @@ static bool look_at(Work *work, Watch *watch, int64_t wall_ns)
     watch->owed_cpu_ns += watch->used_ns;
     watch->cpu_ns = cpu_ns;
     watch->task = task;
-    watch->state = is_holder ? PYTHON : state_without_gil(watch->tid, work->runtime);
-    if ((watch->state == PYTHON || watch->state == NATIVE) && !is_on_core(watch)) {
+    watch->state = is_holder ? PYTHON : is_on_core ? NATIVE : state_without_gil(watch->tid, work->runtime);
+    if ((watch->state == PYTHON || watch->state == NATIVE) && !is_on_core) {
         watch->is_in_doubt = !is_holder;
         if (!is_holder || is_owed_core_wait(watch, wall_ns))
             watch->state = CORE_WAIT;

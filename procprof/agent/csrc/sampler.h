@@ -81,7 +81,8 @@ typedef struct {
     int first_line, first_offset;
     Py_ssize_t length;
     uint64_t key;
-    bool is_lasting;
+    /* Whether it outlasts a task, and whether it is as good as never freed. */
+    bool is_lasting, is_library;
 } Code;
 
 typedef struct {

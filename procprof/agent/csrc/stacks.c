@@ -21,9 +21,10 @@
 #define MAX_STEPS 200000
 #define EDGE_SLOTS 32768
 #define CODES_PER_COPY 64
+#define READINGS_PER_DOUBT 31
 #define GROWTH_BYTES 1024
-#define C_STACK_BELOW 2048
-#define C_STACK_BYTES 8192
+#define C_STACK_BELOW 1536
+#define C_STACK_BYTES 4096
 
 typedef struct {
     const void *code, *caller, *instruction;
@@ -36,6 +37,7 @@ struct Reader {
     Codes *codes;
     /* Which opcodes end a frame. */
     char returns[256];
+    unsigned readings;
     uint64_t edges[EDGE_SLOTS];
     Frame frames[MAX_DEPTH];
     Code found[MAX_DEPTH];
@@ -156,16 +158,18 @@ static Py_ssize_t walk(Reader *reader, const PyThreadState *state, const char **
     return is_rooted ? (Py_ssize_t)depth : -1;
 }
 
-/* The frames that have not changed since the last reading need no second look at their code. */
+/* Code that cannot well have been freed since it was last seen is only looked at now and then. */
 static bool find_codes(Reader *reader, size_t depth, const Stack *last, bool is_same_task)
 {
     Range wanted[CODES_PER_COPY];
     size_t positions[CODES_PER_COPY], count = 0;
     PyCodeObject copies[CODES_PER_COPY];
+    bool trusts = ++reader->readings % READINGS_PER_DOUBT;
     for (size_t at = 0; at < depth; at++) {
         const void *address = reader->frames[at].code;
         const Code *known = cached_code(reader->codes, address);
-        if (is_same_task && known && at < last->depth && last->lasting[at] == address) {
+        bool is_unmoved = is_same_task && at < last->depth && last->lasting[at] == address;
+        if (trusts && known && (known->is_library || is_unmoved)) {
             reader->found[at] = *known;
         } else {
             positions[count] = at;

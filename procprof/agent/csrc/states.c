@@ -10,7 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SHORTEST_SLICE_NS 100000
+/* Shorter than the usual, and longer than a sample takes. */
+#define SLICE_NS 500000
 
 static int note_span(struct dl_phdr_info *object, size_t Py_UNUSED(size), void *found)
 {
@@ -131,7 +132,7 @@ void prepare_thread(void)
         int32_t nice;
         uint32_t priority;
         uint64_t runtime, deadline, period;
-    } wish = {sizeof(wish), SCHED_OTHER, 0, getpriority(PRIO_PROCESS, 0), 0, SHORTEST_SLICE_NS, 0, 0};
+    } wish = {sizeof(wish), SCHED_OTHER, 0, getpriority(PRIO_PROCESS, 0), 0, SLICE_NS, 0, 0};
     prctl(PR_SET_NAME, "procprof-sample");
     prctl(PR_SET_TIMERSLACK, 1L);
     if (sched_getscheduler(0) == SCHED_OTHER)
