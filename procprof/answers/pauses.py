@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from procprof.answers.answer import Column, Table, function_data
 from procprof.answers.notes import Notes
+from procprof.errors import DamagedFileError
 from procprof.profile import kinds
 from procprof.profile.functions import BUILTIN_FILE, Function, short_name
 from procprof.profile.measures import NANOSECONDS
@@ -35,7 +36,10 @@ class Stalled(NamedTuple):
 
 def pauses_of(source: Source, processes: Sequence[Process]) -> Iterator[Paused]:
     for process in processes:
-        samples = source.samples(process.role) if process.status != "lost" else None
+        try:
+            samples = source.samples(process.role) if process.status != "lost" else None
+        except DamagedFileError:
+            continue
         if samples and process.key in samples.pauses:
             yield Paused(process, samples.pauses[process.key])
 
