@@ -35,6 +35,7 @@ typedef struct {
     pid_t tid;
     /* What the clocks last said, and the part of it that no sample has been given yet. */
     int64_t cpu_ns, core_wait_ns, owed_cpu_ns, owed_core_wait_ns;
+    int64_t recent_cpu_ns, recent_core_wait_ns;
     int64_t sampled_until_ns, used_ns, system_ns, growth_weight;
     State state;
     bool is_read, is_in_doubt, has_ended;
@@ -160,19 +161,32 @@ static void find_new_threads(Work *work, bool is_first)
     work->newest_id = newest_id;
 }
 
-/* A holder that is off its core may have given it up only to this thread. So it counts as waiting
- * for a core just as often as the kernel's own total allows. */
-static bool is_owed_core_wait(Watch *watch, int64_t wall_ns)
+static void read_core_wait(Watch *watch, int64_t wall_ns)
 {
-    int64_t waited_ns = core_wait_ns(watch->tid), most_ns = MOST_OWED_SLOTS * wall_ns;
-    if (watch->core_wait_ns >= 0 && waited_ns > watch->core_wait_ns)
-        watch->owed_core_wait_ns += waited_ns - watch->core_wait_ns;
-    watch->core_wait_ns = waited_ns;
-    watch->owed_core_wait_ns = Py_MAX(Py_MIN(watch->owed_core_wait_ns, most_ns), -most_ns);
-    return watch->owed_core_wait_ns > wall_ns / 2;
+    int64_t total_ns = core_wait_ns(watch->tid), most_ns = MOST_OWED_SLOTS * wall_ns;
+    int64_t waited_ns = watch->core_wait_ns < 0 ? 0 : Py_MAX(total_ns - watch->core_wait_ns, 0);
+    watch->core_wait_ns = total_ns;
+    watch->recent_core_wait_ns += waited_ns;
+    watch->owed_core_wait_ns = Py_MAX(Py_MIN(watch->owed_core_wait_ns + waited_ns, most_ns), -most_ns);
+    while (watch->recent_cpu_ns + watch->recent_core_wait_ns > most_ns)
+        watch->recent_cpu_ns /= 2, watch->recent_core_wait_ns /= 2;
 }
 
-/* Any other may be computing, or have just woken to ask for the GIL. Given the core, it shows. */
+/* A thread that is ready and off its core may have given it up only to this one. A holder of the
+ * GIL counts as waiting for a core just as often as the kernel's own total allows. */
+static void doubt_core(Watch *watch, int64_t wall_ns)
+{
+    read_core_wait(watch, wall_ns);
+    bool is_starved = watch->recent_core_wait_ns > watch->recent_cpu_ns / 4;
+    if (watch->state == PYTHON ? watch->owed_core_wait_ns > wall_ns / 2
+                               : is_starved || !shares_core(watch->tid)) {
+        watch->is_in_doubt = watch->state != PYTHON && is_starved;
+        watch->state = CORE_WAIT;
+    }
+}
+
+/* On a starved host, any other may be computing, or may have just woken to ask for the GIL. Given
+ * the core, it shows which. */
 static void lend_core(Work *work)
 {
     PyThreadState state;
@@ -215,14 +229,12 @@ static bool look_at(Work *work, Watch *watch, int64_t wall_ns)
     }
     watch->used_ns = Py_MAX(Py_MIN(cpu_ns - watch->cpu_ns, 2 * wall_ns), 0);
     watch->owed_cpu_ns += watch->used_ns;
+    watch->recent_cpu_ns += watch->used_ns;
     watch->cpu_ns = cpu_ns;
     watch->task = task;
     watch->state = is_holder ? PYTHON : is_on_core ? NATIVE : state_without_gil(watch->tid, work->runtime);
-    if ((watch->state == PYTHON || watch->state == NATIVE) && !is_on_core) {
-        watch->is_in_doubt = !is_holder;
-        if (!is_holder || is_owed_core_wait(watch, wall_ns))
-            watch->state = CORE_WAIT;
-    }
+    if ((watch->state == PYTHON || watch->state == NATIVE) && !is_on_core)
+        doubt_core(watch, wall_ns);
     if (watch->state == PYTHON && work->collector == state.thread_id)
         watch->state = GC;
     return is_holder;
