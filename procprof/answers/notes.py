@@ -4,8 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from procprof.agent.notices import recognised
-from procprof.agent.notices import notice
+from procprof.agent.notices import notice, recognised
 from procprof.answers.samples import sampling_remarks, sampling_warnings
 from procprof.profile.measures import NANOSECONDS
 from procprof.profile.samples import ENGINE

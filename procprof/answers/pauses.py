@@ -73,7 +73,7 @@ def pause_table(source: Source, processes: Sequence[Process]) -> Table[Paused]:
 
     columns: list[Column[Paused]] = [
         Column(
-            "process", lambda row: row.process.name, "words", process=lambda row: row.process.name
+            "process", lambda row: row.process.label, "words", process=lambda row: row.process.name
         ),
         Column(
             "gc s",
@@ -115,7 +115,7 @@ def stall_table(source: Source, processes: Sequence[Process]) -> Table[Stalled]:
     columns: list[Column[Stalled]] = [
         Column(
             "process",
-            lambda row: row.process.name,
+            lambda row: row.process.label,
             "words",
             process=lambda row: row.process.name,
             role=lambda row: row.stall.role,

@@ -7,6 +7,8 @@ from itertools import repeat
 from typing import Any
 
 from procprof.errors import ProcprofError
+from procprof.profile.measures import NANOSECONDS
+from procprof.query.samples import in_span, periods
 from procprof.query.scope import views
 from procprof.query.selection import Selection
 from procprof.store.manifest import Manifest
@@ -124,17 +126,20 @@ TABLES = {
 
 
 def chosen_records(source: Source, table: str, selection: Selection) -> Iterator[Record]:
-    if unusable := replace(selection, role=None, process=None, prefix=None).arguments():
+    rest = replace(selection, role=None, process=None, prefix=None)
+    rest = rest if table == "metrics" else replace(rest, since=None, until=None, span=None)
+    if unusable := rest.arguments():
         raise ProcprofError(
-            f"{unusable[0]} selects calls, which telemetry does not have. "
-            "Use only --role, --process and --prefix."
+            f"{unusable[0]} selects what the {table} do not have. Use only --role, --process and "
+            f"--prefix{'' if table == 'metrics' else ', --from, --to and --span'}."
         )
     if source.telemetry.absent:
         advice = "Export its functions instead, or record again."
         raise ProcprofError(f"{source.telemetry.absent} {advice}")
     keys, prefix = _process_keys(source, selection), selection.prefix
     is_missing = bool(prefix) and "prefix" in TABLES[table][0]
-    for row in TABLES[table][1](source.manifest, source.telemetry):
+    rows = TABLES[table][1](source.manifest, source.telemetry)
+    for row in _timed(rows, source, selection) if selection.is_timed else rows:
         own = row.get("prefix", prefix or "")
         if (keys is None or row["process"] in keys) and (
             not prefix or own == prefix or fnmatchcase(own, prefix)
@@ -145,6 +150,20 @@ def chosen_records(source: Source, table: str, selection: Selection) -> Iterator
         raise ProcprofError(
             f'No task has the prefix "{prefix}". Leave out --prefix to see them all.'
         )
+
+
+def _timed(rows: Iterator[Record], source: Source, selection: Selection) -> Iterator[Record]:
+    """Those that touch the selected time, whole. A task must also be in the span."""
+    within = [(a / NANOSECONDS, b / NANOSECONDS) for a, b in periods(source, selection)]
+    for row in rows:
+        start = row["start"] if "start" in row else row["time"]
+        is_spanned = (
+            selection.span is None
+            or "span" not in row
+            or in_span(row["span"] or "", selection.span)
+        )
+        if is_spanned and any(start < b and row.get("stop", start) >= a for a, b in within):
+            yield row
 
 
 def _process_keys(source: Source, selection: Selection) -> set[str] | None:

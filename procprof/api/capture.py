@@ -13,16 +13,19 @@ from procprof.answers import records
 from procprof.answers.callers import MOST_DEPTH, call_trees
 from procprof.answers.graph import Limits, limits_from
 from procprof.answers.lines import source_lines
+from procprof.answers.memory import memory_use
 from procprof.answers.notes import missing_data
 from procprof.answers.top import GROUPINGS, SAMPLED_GROUPINGS, SORTS, top_functions, top_groups
 from procprof.api.result import Result
 from procprof.errors import CheckFailedError, ProcprofError
+from procprof.query.samples import has_samples
 from procprof.query.scope import all_views, views
-from procprof.query.selection import selection_from
+from procprof.query.selection import Selection, selection_from
 from procprof.query.view import View
 from procprof.render.files import default_path, refuse_to_overwrite
 from procprof.spelling import require_choice, require_range
 from procprof.store.finder import newest_capture, open_source
+from procprof.store.manifest import Process
 from procprof.store.source import Source
 
 if TYPE_CHECKING:
@@ -106,13 +109,8 @@ class Capture:
         from procprof.answers.info import source_info
 
         source, selection = self.source, selection_from(selectors)
-        processes = list(source.manifest.processes)
         roles = all_views(source, selection)
-        if selection.process:
-            processes = list(roles[0].processes)
-        elif selection.role:
-            processes = source.serving(selection.role)
-        return Result([source_info(source, roles, processes)])
+        return Result([source_info(source, roles, self._chosen_processes(selection, roles))])
 
     def top(
         self, *, sort: str = "self", limit: int = 20, by: str | None = None, **selectors: Any
@@ -200,6 +198,25 @@ class Capture:
         return Result(
             source_lines(view, pattern) for view in views(self.source, selection, pattern)
         )
+
+    def memory(self, *, limit: int = 10, **selectors: Any) -> Result:
+        """Each process's peak, limit, pauses and spilling, and the code that grew them."""
+        require_range("limit", limit, 0)
+        source, selection = self.source, replace(selection_from(selectors), idle=True)
+        if source.telemetry.absent and not has_samples(source):
+            advice = "Record a capture without --no-telemetry, and read it alone."
+            raise ProcprofError(f"{source.telemetry.absent} {advice}")
+        roles = all_views(source, replace(selection, sampled=has_samples(source)))
+        processes = self._chosen_processes(selection, roles)
+        return Result(
+            [memory_use(source, selection, processes, roles * has_samples(source), limit)]
+        )
+
+    def _chosen_processes(self, selection: Selection, roles: Sequence[View]) -> Sequence[Process]:
+        if selection.process:
+            return roles[0].processes
+        source = self.source
+        return source.serving(selection.role) if selection.role else source.manifest.processes
 
     def hotspots(self, *, limit: int = 8, **selectors: Any) -> Result:
         """Ranked findings with their evidence, and the time by topic."""

@@ -139,3 +139,10 @@ def graph_command(
 def lines_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
     """Show a function's time and states by source line."""
     show(opened(sources, strict).lines(**options), as_json)
+
+
+@reading_command("memory", "memory --role worker --from 8s --limit 20", json=True)
+@limit_option(10, "functions")
+def memory_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
+    """Show peaks, limits, pauses and spilling, and the code that grew the processes."""
+    show(opened(sources, strict).memory(**options), as_json)

@@ -46,6 +46,11 @@ class Calls(Protocol):
     def amount(self, measure: str) -> float:
         """Of another measure than the clock, or 0 if it was not taken."""
 
+    def amounts_under(
+        self, owners: Set[int], measures: Sequence[str]
+    ) -> Iterator[tuple[int | None, int, Sequence[int]]]:
+        """Each path's nearest owner, its own function, and its amounts, if it has the first."""
+
     def samples(self, per_ns: float) -> float:
         """A sample of a waiting thread counts only as far as its time does."""
 

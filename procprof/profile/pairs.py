@@ -112,6 +112,11 @@ class PairGraph:
     def amount(self, measure: str) -> float:
         return 0
 
+    def amounts_under(
+        self, owners: Set[int], measures: Sequence[str]
+    ) -> Iterator[tuple[int | None, int, Sequence[int]]]:
+        return iter(())
+
     def samples(self, per_ns: float) -> float:
         return 0
 

@@ -47,6 +47,18 @@ class Stacks:
     def self_times(self) -> Iterable[tuple[int, float]]:
         return zip(self.function, self.column(self.clock), strict=True)
 
+    def amounts_under(
+        self, owners: Set[int], measures: Sequence[str]
+    ) -> Iterator[tuple[int | None, int, Sequence[int]]]:
+        nearest: list[int | None] = []
+        for parent, function, *amounts in zip(
+            self.parent, self.function, *map(self.column, measures), strict=True
+        ):
+            above = None if parent == NO_PARENT else nearest[parent]
+            nearest.append(function if function in owners else above)
+            if amounts[0]:
+                yield nearest[-1], function, amounts
+
     def samples(self, per_ns: float) -> float:
         rows = zip(self.column("count"), self.column(self.clock), strict=True)
         return sum(min(count, ns * per_ns) for count, ns in rows)

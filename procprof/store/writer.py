@@ -23,7 +23,6 @@ from procprof.store.manifest import (
     manifest_to_bytes,
 )
 from procprof.store.notebook_cells import name_cells
-from procprof.store.manifest import ROLES, Manifest, Process, manifest_from_bytes, manifest_to_bytes
 from procprof.store.sample_files import add_snapshot, samples_to_bytes
 from procprof.telemetry.corrections import offset_from_scheduler
 from procprof.telemetry.model import MICROSECONDS, Event

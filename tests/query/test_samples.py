@@ -1,5 +1,6 @@
 """Questions about time, lines, spans and states, of one real job under each engine."""
 
+import csv
 import shutil
 import sys
 
@@ -76,9 +77,11 @@ def groups(capture, by, **selectors):
 def test_everything(job, tmp_path):
     """One test, so that the job is run once for each engine however the tests are shared out."""
     a_range_keeps_its_own_time_and_the_parts_add_up(job)
+    exports_keep_to_the_range_and_the_span(job, tmp_path)
     spans_and_states_select_and_group(job)
     lines_have_their_time_state_and_source(job)
     a_stall_has_its_time_and_its_stack(job)
+    growth_goes_to_the_code_and_the_task(job)
     what_cannot_be_answered_gets_one_line(job, tmp_path)
     a_bundle_answers_the_same_without_private_names(job, tmp_path)
 
@@ -96,6 +99,16 @@ def a_range_keeps_its_own_time_and_the_parts_add_up(job):
     assert procprof_json("top", job.path, "--from", job.between, "--to", "1h", "--role", "worker")[
         "samples"
     ]
+
+
+def exports_keep_to_the_range_and_the_span(job, tmp_path):
+    def prefixes(**selectors):
+        with job.export(tmp_path / "tasks.csv", table="tasks", **selectors).open() as file:
+            return {row["prefix"] for row in csv.DictReader(file)}
+
+    assert (prefixes(until=job.between), prefixes(span="outer")) == ({"early"}, {"late"})
+    job.export(tmp_path / "trace.json", format="perfetto", since=job.between)
+    job.export(tmp_path / "events.csv", table="events", since=job.between)
 
 
 def spans_and_states_select_and_group(job):
@@ -128,6 +141,16 @@ def a_stall_has_its_time_and_its_stack(job):
     (stall,) = [s for s in stalls if any(f["name"] == "block_the_loop" for f in s["stack"])]
     assert stall["seconds"] > 0.65 and stall["start"] > job.between
     assert (stall["state"], stall["stack"][-2]["line"]) == ("sleep", 21)
+
+
+def growth_goes_to_the_code_and_the_task(job):
+    memory = procprof_json("memory", job.path, "--role", "worker")
+    (worker,), first = memory["processes"], memory["functions"][0]
+    assert (first["name"], first["module"], first["prefix"]) == ("grow", "job", "grow")
+    assert first["growth_bytes"] == pytest.approx(200e6, rel=0.3)
+    assert (worker["limit_bytes"], worker["paused_seconds"], worker["spilled_bytes"]) == (2e9, 0, 0)
+    (early,) = job.memory(role="worker", until=job.between).to_dict()["processes"]
+    assert early["peak_bytes"] < worker["peak_bytes"] - 150e6
 
 
 def what_cannot_be_answered_gets_one_line(job, tmp_path):

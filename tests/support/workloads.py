@@ -102,6 +102,8 @@ def hooks(dask_worker=None):
         "import_lock": sys.modules["importlib._bootstrap"]._ModuleLockManager.__base__.__name__,
         "unpickler": sys.modules["cloudpickle.cloudpickle"]._make_function.__code__.co_name,
         "collecting": gc.isenabled(),
+        "gc_callbacks": len(gc.callbacks),
+        "tick": server.periodic_callbacks["tick"].callback.__name__,
         "plugins": sorted(server.plugins),
         "worker_plugins": sorted(getattr(server, "worker_plugins", ())),
         "handlers": sorted(server.handlers),

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 
 from procprof.agent.notices import notice, recognised
-from procprof.bundle.redaction.functions import FunctionCleaner
 from procprof.agent.sampler.slices import packed_cells
 from procprof.agent.sampler.stays import STATES
 from procprof.bundle.redaction.functions import ROOT, FunctionCleaner

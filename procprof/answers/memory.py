@@ -1,0 +1,187 @@
+"""Peaks, limits, pauses and spilling, and the code that grew each role's processes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from procprof.answers.answer import Answer, Column, Table, function_columns
+from procprof.answers.notes import Notes, mishaps, some_of
+from procprof.profile import kinds
+from procprof.profile.functions import BUILTIN_FILE, Function, short_name
+from procprof.profile.measures import NANOSECONDS
+from procprof.profile.samples import Period
+from procprof.query.samples import periods
+from procprof.query.selection import Selection
+from procprof.query.view import View
+from procprof.store.manifest import Process
+from procprof.store.source import Source
+from procprof.telemetry.model import MICROSECONDS
+from procprof.words import UNKNOWN, duration, size
+
+NS_PER_MICROSECOND = NANOSECONDS // MICROSECONDS
+LEAST_BYTES = 2**20
+NOTABLY_SHARED = 0.1
+GROWTH_KEY = (
+    "Growth is all the memory that a process took from the system while that code ran, even if it "
+    "was given back. It goes to your own nearest frame, where there is one."
+)
+SHARED_KEY = (
+    "~ marks an estimate: other threads were running, and share by their time in the kernel."
+)
+NO_GROWTH = (
+    "The code that grew the processes is unknown: that needs a capture with the native sampler."
+)
+
+
+class Footprint(NamedTuple):
+    process: Process
+    peak: int | None
+    limit: int | None
+    paused_seconds: float
+    spilled: int
+
+
+class Growth(NamedTuple):
+    """`inside` is the innermost function that has the most of it."""
+
+    role: str
+    prefix: str
+    function: Function
+    inside: Function
+    size: float
+    shared: float
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.shared > NOTABLY_SHARED * self.size
+
+
+def memory_use(
+    source: Source,
+    selection: Selection,
+    processes: Sequence[Process],
+    roles: Sequence[View],
+    limit: int,
+) -> Answer:
+    """`roles` are views of the samples, if there are any."""
+    alerts = tuple(mishaps(source))
+    remarks = ("Memory is resident. Spilled is the most that was on disk at once.",)
+    notes = Notes(
+        "Memory", alerts=alerts, remarks=remarks, warnings=(*alerts, *source.manifest.warnings)
+    )
+    by_process = Table(
+        notes, _PROCESS_COLUMNS, _footprints(source, processes, periods(source, selection))
+    )
+    known = [view for view in roles if not view.profile.facts.get("plain_sampler")]
+    growths = sorted((g for view in known for g in _growths(view)), key=lambda g: -g.size)
+    shown = growths[: limit or None]
+    keys = [GROWTH_KEY] if shown else ["No code grew a process by 1 MiB."] if known else [NO_GROWTH]
+    keys += [SHARED_KEY] * any(growth.is_estimate for growth in shown)
+    about = Notes(
+        "What grew the processes", remarks=(*keys, *some_of(len(shown), len(growths), "row"))
+    )
+    by_code = Table(about, _GROWTH_COLUMNS, shown)
+    data = {"processes": by_process.records(), "functions": by_code.records()}
+    return Answer([by_process, by_code], data | {"warnings": list(notes.warnings)})
+
+
+def _footprints(
+    source: Source, processes: Sequence[Process], within: Sequence[Period]
+) -> list[Footprint]:
+    def overlap_ns(start: float, stop: float) -> float:
+        start, stop = start * NS_PER_MICROSECOND, stop * NS_PER_MICROSECOND
+        return sum(max(min(stop, b) - max(start, a), 0) for a, b in within)
+
+    telemetry, peaks = source.telemetry, defaultdict[str, dict[str, int]](dict)
+    for series in telemetry.resources().processes:
+        times = zip(series.start, series.length, strict=True)
+        rows = [
+            row for row, (start, length) in enumerate(times) if overlap_ns(start, start + length)
+        ]
+        own = peaks[series.process]
+        for name in {"memory", "spilled"} & series.columns.keys() if rows else ():
+            own[name] = max(own.get(name, 0), *map(series.columns[name].__getitem__, rows))
+    paused_ns, since = defaultdict[str, float](float), dict[str, int]()
+    for event in telemetry.events():
+        if event.kind == "pause":
+            since.setdefault(event.process, event.time)
+        elif event.kind in ("resume", "leave", "death") and event.process in since:
+            paused_ns[event.process] += overlap_ns(since.pop(event.process), event.time)
+    for key, start in since.items():
+        paused_ns[key] += overlap_ns(start, (source.window() or 0) * MICROSECONDS)
+    return [
+        Footprint(
+            process,
+            peaks[process.key].get("memory") or None,
+            telemetry.totals.limits.get(process.key),
+            paused_ns[process.key] / NANOSECONDS,
+            peaks[process.key].get("spilled", 0),
+        )
+        for process in processes
+    ]
+
+
+def _growths(view: View) -> list[Growth]:
+    functions = view.functions
+    builtins = {f for f, function in enumerate(functions) if function.file == BUILTIN_FILE}
+    users = {f for f in kinds.users(functions) if not kinds.is_inline(functions[f])}
+    sizes, shared = defaultdict[tuple[str, int], Counter[int]](Counter), Counter[tuple[str, int]]()
+    for part in view.parts:
+        calls = part.calls.hide(builtins)
+        for user, inner, amounts in calls.amounts_under(users, ("growth", "shared_growth")):
+            key = part.labels["prefix"], inner if user is None else user
+            sizes[key][inner] += amounts[0]
+            shared[key] += amounts[1]
+    return [
+        Growth(
+            view.role,
+            prefix,
+            functions[f],
+            functions[own.most_common(1)[0][0]],
+            own.total(),
+            shared[prefix, f],
+        )
+        for (prefix, f), own in sizes.items()
+        if own.total() >= LEAST_BYTES
+    ]
+
+
+_PROCESS_COLUMNS: list[Column[Footprint]] = [
+    Column(
+        "process",
+        lambda row: row.process.label,
+        "words",
+        name=lambda row: row.process.name,
+        role=lambda row: row.process.role,
+        key=lambda row: row.process.key,
+    ),
+    Column("peak", lambda row: size(row.peak), peak_bytes=lambda row: row.peak),
+    Column("limit", lambda row: size(row.limit), limit_bytes=lambda row: row.limit),
+    Column(
+        "paused",
+        lambda row: duration(row.paused_seconds * NANOSECONDS) if row.paused_seconds else UNKNOWN,
+        paused_seconds=lambda row: row.paused_seconds,
+    ),
+    Column("spilled", lambda row: size(row.spilled or None), spilled_bytes=lambda row: row.spilled),
+]
+_GROWTH_COLUMNS: list[Column[Growth]] = [
+    Column(
+        "growth",
+        lambda row: "~" * row.is_estimate + size(row.size),
+        growth_bytes=lambda row: row.size,
+        estimated=lambda row: row.is_estimate,
+    ),
+    Column("role", lambda row: row.role, "words", role=lambda row: row.role),
+    Column(
+        "task prefix",
+        lambda row: row.prefix or UNKNOWN,
+        "words",
+        prefix=lambda row: row.prefix or None,
+    ),
+    *function_columns(lambda row: row.function, lambda row: short_name(row.function)),
+    Column(
+        "mostly in",
+        lambda row: "" if row.inside == row.function else short_name(row.inside),
+        "words",
+    ),
+]
