@@ -130,8 +130,8 @@ def chosen_records(source: Source, table: str, selection: Selection) -> Iterator
     rest = rest if table == "metrics" else replace(rest, since=None, until=None, span=None)
     if unusable := rest.arguments():
         raise ProcprofError(
-            f"{unusable[0]} selects what the {table} do not have. Use only --role, --process and "
-            f"--prefix{'' if table == 'metrics' else ', --from, --to and --span'}."
+            f"{unusable[0]} selects calls or samples, which the {table} are not. Use only "
+            f"{'' if table == 'metrics' else '--from, --to, --span, '}--role, --process and --prefix."
         )
     if source.telemetry.absent:
         advice = "Export its functions instead, or record again."
@@ -156,13 +156,12 @@ def _timed(rows: Iterator[Record], source: Source, selection: Selection) -> Iter
     """Those that touch the selected time, whole. A task must also be in the span."""
     within = [(a / NANOSECONDS, b / NANOSECONDS) for a, b in periods(source, selection)]
     for row in rows:
-        start = row["start"] if "start" in row else row["time"]
         is_spanned = (
             selection.span is None
             or "span" not in row
             or in_span(row["span"] or "", selection.span)
         )
-        if is_spanned and any(start < b and row.get("stop", start) >= a for a, b in within):
+        if is_spanned and any(row["start"] < b and row["stop"] >= a for a, b in within):
             yield row
 
 

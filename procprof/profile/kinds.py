@@ -56,9 +56,9 @@ _PLUMBING_MODULES = (
     "tornado.platform.",
     "tornado.concurrent.",
 )
-# A bundle's paths begin with three dots.
-_STANDARD = re.compile(r"[\\/](?:python3[\d.]*t?|Lib)[\\/]|^\.\.\./")
-_INSTALLED = re.compile(r"(?:site|dist)-packages[\\/]|[\\/]bin[\\/][\w-]+$")
+# A bundle's paths begin with three dots, or in its samples a library's with `installed`.
+_STANDARD = re.compile(r"[\\/](?:python[\d.]*t?|site-packages|Lib)[\\/]|^\.\.\./")
+_INSTALLED = re.compile(r"(?:site|dist)-packages[\\/]|[\\/]bin[\\/][\w-]+$|^installed/\.")
 _GENERATED = re.compile(r"<(?:string|folded|attrs .*|__array_function__ .*|decorator-gen.*)>")
 _PLUMBING_BUILTINS = ("Context.run", "generator.send", "coroutine.send", "Future.", "_asyncio.")
 

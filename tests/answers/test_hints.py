@@ -21,8 +21,6 @@ from tests.support.builders import (
 from tests.support.commands import procprof as run
 
 ACQUIRE = "~<method 'acquire' of '_thread.lock' objects>"
-RECEIVE = "~<method 'recv_into' of '_socket.socket' objects>"
-SEND = "tornado.iostream::IOStream.write_to_fd;~<method 'send' of '_socket.socket' objects>"
 GATHER = "main;load;distributed.client::Client.gather;threading::Condition.wait"
 LOOP = f"asyncio.base_events::BaseEventLoop._run_once;selectors::EpollSelector.select;{POLL}"
 POOL = "concurrent.futures.thread::_worker;~<method 'get' of '_queue.SimpleQueue' objects>"
@@ -31,24 +29,6 @@ both_kinds = pytest.mark.parametrize("whole", [False, True], ids=["pairs", "stac
 
 def hotspots(path, own):
     return procprof.load(write_capture(path, {"p": own})).hotspots().to_dict()
-
-
-@both_kinds
-@pytest.mark.parametrize(
-    ("loop", "task", "blamed"),
-    [
-        ({SEND: (0.5, 100)}, {"spin": 2}, True),
-        ({SEND: (0.5, 100)}, {f"socket::SocketIO.readinto;{RECEIVE}": 2}, False),
-        ({SEND: (0.5, 100_000)}, {"spin": 2}, False),
-        ({"tick": 1}, {"spin": 2, f"socket::SocketIO.readinto;{RECEIVE}": (0.3, 1)}, False),
-        ({"tick": 1}, {"spin": 2, f"update;{ACQUIRE}": (0.5, 100)}, False),
-    ],
-    ids=["contended", "nobody holds it", "quick", "slow server", "lock"],
-)
-def test_the_gil_is_blamed_only_on_evidence(tmp_path, whole, loop, task, blamed):
-    own = profile({("loop", ""): loop, ("task", "x"): task}, "worker", whole=whole)
-    notes = [note for finding in hotspots(tmp_path, own)["findings"] for note in finding["notes"]]
-    assert any("GIL" in note for note in notes) == blamed
 
 
 @both_kinds

@@ -24,9 +24,9 @@ class Collections:
         self.totals = [[0, 0], [0, 0], [0, 0]]
         self._mark = mark_collector
         self._began_ns = 0
-        gc.callbacks.append(self.around_collection)
+        gc.callbacks.append(self.on_collection)
 
-    def around_collection(self, phase: str, details: dict[str, int]) -> None:
+    def on_collection(self, phase: str, details: dict[str, int]) -> None:
         if phase == "start":
             self._mark(threading.get_ident())
             self._began_ns = time.perf_counter_ns()
@@ -37,8 +37,8 @@ class Collections:
             self._mark(0)
 
     def remove(self) -> None:
-        if self.around_collection in gc.callbacks:
-            gc.callbacks.remove(self.around_collection)
+        if self.on_collection in gc.callbacks:
+            gc.callbacks.remove(self.on_collection)
 
 
 class Sighting(NamedTuple):
@@ -61,11 +61,14 @@ class Tick:
         periodic.callback = self.around_tick
 
     def around_tick(self) -> Any:
+        self._note_gap()
+        return self._original()
+
+    def _note_gap(self) -> None:
         # On average a stall begins halfway between two ticks.
         began_ns, self.last_ns = self.last_ns + self._period_ns // 2, time.monotonic_ns()
         if self.last_ns - began_ns > max(STALL_NS, self._period_ns):
             self._gaps.append((self, began_ns, self.last_ns))
-        return self._original()
 
     @property
     def is_running(self) -> bool:

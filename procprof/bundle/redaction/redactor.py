@@ -35,7 +35,7 @@ from procprof.telemetry.model import (
     Totals,
 )
 
-LIBRARY_ROOT = f"{ROOT}site-packages/"
+LIBRARY_ROOT = f"installed/{ROOT}"
 MODES = ("capture", "api", "run", "exec")
 # A release, and git's description of a checkout. Any other local label may name its builder.
 _VERSION = re.compile(
