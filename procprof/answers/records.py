@@ -128,10 +128,11 @@ TABLES = {
 def chosen_records(source: Source, table: str, selection: Selection) -> Iterator[Record]:
     rest = replace(selection, role=None, process=None, prefix=None)
     rest = rest if table == "metrics" else replace(rest, since=None, until=None, span=None)
+    timed = "" if table == "metrics" else "--from, --to, --span, "
     if unusable := rest.arguments():
         raise ProcprofError(
             f"{unusable[0]} selects calls or samples, which the {table} are not. Use only "
-            f"{'' if table == 'metrics' else '--from, --to, --span, '}--role, --process and --prefix."
+            f"{timed}--role, --process and --prefix."
         )
     if source.telemetry.absent:
         advice = "Export its functions instead, or record again."

@@ -35,7 +35,7 @@ typedef struct {
     pid_t tid;
     /* What the clocks last said, and the part of it that no sample has been given yet. */
     int64_t cpu_ns, core_wait_ns, owed_cpu_ns, owed_core_wait_ns;
-    int64_t recent_cpu_ns, recent_core_wait_ns;
+    int64_t recent_cpu_ns, recent_core_wait_ns, preemptions;
     int64_t sampled_until_ns, used_ns, system_ns, growth_weight;
     State state;
     bool is_read, is_in_doubt, has_ended;
@@ -173,20 +173,22 @@ static void read_core_wait(Watch *watch, int64_t wall_ns)
 }
 
 /* A thread that is ready and off its core may have given it up only to this one. A holder of the
- * GIL counts as waiting for a core just as often as the kernel's own total allows. */
+ * GIL counts as waiting for a core just as often as the kernel's own total allows. Any other does
+ * unless it has just been preempted, since it may only have woken while this thread ran. */
 static void doubt_core(Watch *watch, int64_t wall_ns)
 {
     read_core_wait(watch, wall_ns);
     bool is_starved = watch->recent_core_wait_ns > watch->recent_cpu_ns / 4;
+    int64_t earlier = watch->preemptions;
+    watch->preemptions = is_starved ? 0 : preemptions(watch->tid);
     if (watch->state == PYTHON ? watch->owed_core_wait_ns > wall_ns / 2
-                               : is_starved || !shares_core(watch->tid)) {
-        watch->is_in_doubt = watch->state != PYTHON && is_starved;
+                               : watch->preemptions <= earlier) {
+        watch->is_in_doubt = watch->state != PYTHON;
         watch->state = CORE_WAIT;
     }
 }
 
-/* On a starved host, any other may be computing, or may have just woken to ask for the GIL. Given
- * the core, it shows which. */
+/* One that is in doubt may yet be computing. Given the core, it shows whether it is. */
 static void lend_core(Work *work)
 {
     PyThreadState state;

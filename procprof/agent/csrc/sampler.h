@@ -111,7 +111,7 @@ int64_t cpu_time_ns(pid_t tid);
 int64_t system_time_ns(pid_t tid);
 int64_t resident_bytes(void);
 int64_t core_wait_ns(pid_t tid);
-bool shares_core(pid_t tid);
+int64_t preemptions(pid_t tid);
 State state_without_gil(pid_t tid, Span runtime);
 void prepare_thread(void);
 

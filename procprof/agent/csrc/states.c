@@ -12,7 +12,6 @@
 
 /* Shorter than the usual, and longer than a sample takes. */
 #define SLICE_NS 500000
-#define CORE_FIELD 39
 
 static int note_span(struct dl_phdr_info *object, size_t Py_UNUSED(size), void *found)
 {
@@ -89,14 +88,13 @@ int64_t core_wait_ns(pid_t tid)
     return second ? strtoll(second, NULL, 10) : -1;
 }
 
-/* Whether it is queued on the core that the calling thread has. */
-bool shares_core(pid_t tid)
+/* How often its core has been taken from it. Negative if that is hidden. */
+int64_t preemptions(pid_t tid)
 {
-    char text[1024];
-    const char *field = read_about(tid, "stat", text, sizeof(text)) ? strrchr(text, ')') : NULL;
-    for (int number = 2; field && number < CORE_FIELD; number++)
-        field = strchr(field + 1, ' ');
-    return field && atoi(field) == sched_getcpu();
+    static const char name[] = "nonvoluntary_ctxt_switches:";
+    char text[8192];
+    const char *field = read_about(tid, "status", text, sizeof(text)) ? strstr(text, name) : NULL;
+    return field ? strtoll(field + strlen(name), NULL, 10) : -1;
 }
 
 State state_without_gil(pid_t tid, Span runtime)
