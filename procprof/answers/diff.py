@@ -166,7 +166,7 @@ def _side(runs: Sequence[Run]) -> str:
     facts = facts or [plural(len(view.processes), "process")]
     if len(runs) == 1:
         facts += [duration(view.window * NANOSECONDS)] if view.window else []
-        facts += [plural(view.source.manifest.tasks, "task")] if view.source.manifest.tasks else []
+        facts += [plural(view.tasks, "task")] if view.tasks else []
     facts += [version for version in versions(view.processes) if version.startswith("distributed")]
     return f"{listed([run.view.source.name for run in runs], 3)} ({', '.join(facts)})"
 
@@ -193,7 +193,7 @@ def _differences(comparison: Comparison) -> Iterator[str]:
         changed = [n for n in names if len({m.settings.get(n) for m in recorded}) > 1]
         if changed:
             yield f"Dask settings differ: {listed(changed)}. `procprof info` lists them."
-    tasks = [manifest.tasks for manifest in recorded if manifest.tasks]
+    tasks = [view.tasks for view in views if view.tasks and view.source.manifest.id]
     if not comparison.per and tasks and max(tasks) > UNEQUAL_SIZE * min(tasks):
         yield f"The runs have {min(tasks):,} to {max(tasks):,} tasks. Compare with --per task."
 

@@ -14,7 +14,7 @@ from procprof.words import plural
 
 MAX_PATHS = 20_000
 MAX_DEPTH = 150
-ENOUGH_FOR_STACKS = 400
+ENOUGH_FOR_STACKS = 200
 LEAST_SHARE = 1e-6
 REST = Function("", "(smaller calls)", BUILTIN_FILE, 0)
 

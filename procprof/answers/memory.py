@@ -9,6 +9,7 @@ from procprof.answers.notes import Notes, mishaps, some_of
 from procprof.profile import kinds
 from procprof.profile.functions import BUILTIN_FILE, Function, short_name
 from procprof.profile.measures import NANOSECONDS
+from procprof.profile.model import Labels
 from procprof.profile.samples import Period
 from procprof.query.samples import periods
 from procprof.query.selection import Selection
@@ -77,6 +78,12 @@ def memory_use(
     shown = growths[: limit or None]
     keys = [GROWTH_KEY] if shown else ["No code grew a process by 1 MiB."] if known else [NO_GROWTH]
     keys += [SHARED_KEY] * any(growth.is_estimate for growth in shown)
+    parts = [part for view in known for part in view.parts]
+    unplaced = sum(part.calls.amount("growth") for part in parts if _has_finished(part.labels))
+    if unplaced >= LEAST_BYTES:
+        keys.append(
+            f"Left out: {size(unplaced)} from event loops that were idle again by the next sample."
+        )
     about = Notes(
         "What grew the processes", remarks=(*keys, *some_of(len(shown), len(growths), "row"))
     )
@@ -121,12 +128,23 @@ def _footprints(
     ]
 
 
+def _has_finished(labels: Labels) -> bool:
+    """Whatever grew the process is then no longer on the thread's stack."""
+    return labels["thread"] == "loop" and labels["state"] == "io"
+
+
+def _inner_name(function: Function) -> str:
+    return "imports" if kinds.import_system([function]) else short_name(function)
+
+
 def _growths(view: View) -> list[Growth]:
     functions = view.functions
     builtins = {f for f, function in enumerate(functions) if function.file == BUILTIN_FILE}
     users = {f for f in kinds.users(functions) if not kinds.is_inline(functions[f])}
     sizes, shared = defaultdict[tuple[str, int], Counter[int]](Counter), Counter[tuple[str, int]]()
     for part in view.parts:
+        if _has_finished(part.labels):
+            continue
         calls = part.calls.hide(builtins)
         for user, inner, amounts in calls.amounts_under(users, ("growth", "shared_growth")):
             key = part.labels["prefix"], inner if user is None else user
@@ -181,7 +199,7 @@ _GROWTH_COLUMNS: list[Column[Growth]] = [
     *function_columns(lambda row: row.function, lambda row: short_name(row.function)),
     Column(
         "mostly in",
-        lambda row: "" if row.inside == row.function else short_name(row.inside),
+        lambda row: "" if row.inside == row.function else _inner_name(row.inside),
         "words",
     ),
 ]

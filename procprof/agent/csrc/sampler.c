@@ -18,6 +18,8 @@
 #define STAY_BYTES (16 << 20)
 #define DESCRIPTION_BYTES (4 << 20)
 #define LONGEST_SLOT_NS 1000000000
+/* The first samples cost the most, and a short capture needs them all. */
+#define CREDIT_NS 50000000
 #define MOST_OWED_SLOTS 16
 #define LEAST_GROWTH_BYTES (256 << 10)
 #define LOAN_NS 100000
@@ -340,7 +342,8 @@ static void *run(void *argument)
     pthread_mutex_lock(&work->mutex);
     while (!work->is_stopping) {
         int64_t slot_ns = Py_MIN(cost_ns * work->costs_per_slot, LONGEST_SLOT_NS);
-        slot_ns = Py_MAX(slot_ns, work->shortest_slot_ns);
+        bool has_credit = work->own_cpu_ns < CREDIT_NS;
+        slot_ns = Py_MAX(has_credit ? 0 : slot_ns, work->shortest_slot_ns);
         chance = chance * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
         int64_t moment = work->sampled_until_ns + (int64_t)((chance >> 16) % (uint64_t)slot_ns);
         struct timespec until = {moment / 1000000000, moment % 1000000000};

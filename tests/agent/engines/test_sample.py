@@ -213,12 +213,13 @@ def test_it_slows_down_for_many_deep_stacks_unless_given_a_rate(native, rate):
         thread.start()
     begun.wait()
     with Session("sample", rate=rate, native=native) as session:
-        while session.checkpoint().facts["samples_taken"] < 12:
+        # The native sampler spends its first 50 ms at the full rate.
+        while session.checkpoint().facts["sampler_cpu_ns"] < 0.06 * SECOND:
             time.sleep(0.05)
     done.set()
     facts = session.result.facts
     slot_ns = facts["sampled_ns"] / (facts["samples_taken"] + facts["samples_missed"])
-    assert slot_ns == 0.01 * SECOND if rate else slot_ns > 0.012 * SECOND
+    assert slot_ns == 0.01 * SECOND if rate else slot_ns > 0.0101 * SECOND
 
 
 @unbiased
