@@ -137,7 +137,7 @@ def chosen_records(source: Source, table: str, selection: Selection) -> Iterator
     if source.telemetry.absent:
         advice = "Export its functions instead, or record again."
         raise ProcprofError(f"{source.telemetry.absent} {advice}")
-    keys, prefix = _process_keys(source, selection), selection.prefix
+    keys, prefix = process_keys(source, selection), selection.prefix
     is_missing = bool(prefix) and "prefix" in TABLES[table][0]
     rows = TABLES[table][1](source.manifest, source.telemetry)
     for row in _timed(rows, source, selection) if selection.is_timed else rows:
@@ -166,7 +166,7 @@ def _timed(rows: Iterator[Record], source: Source, selection: Selection) -> Iter
             yield row
 
 
-def _process_keys(source: Source, selection: Selection) -> set[str] | None:
+def process_keys(source: Source, selection: Selection) -> set[str] | None:
     if not (selection.role or selection.process):
         return None
     view = next(views(source, Selection(selection.role, selection.process)))

@@ -15,8 +15,9 @@ from procprof.answers.graph import Limits, limits_from
 from procprof.answers.lines import source_lines
 from procprof.answers.memory import memory_use
 from procprof.answers.notes import missing_data
+from procprof.answers.tasks import task_prefixes
 from procprof.answers.top import GROUPINGS, SAMPLED_GROUPINGS, SORTS, top_functions, top_groups
-from procprof.api.result import Result
+from procprof.api.result import CallableRecords, Result
 from procprof.errors import CheckFailedError, ProcprofError
 from procprof.query.samples import has_samples
 from procprof.query.scope import all_views, views
@@ -73,9 +74,13 @@ class Capture:
         return self.source.telemetry
 
     @cached_property
-    def tasks(self) -> list[dict[str, Any]]:
-        """A record for each compute, transfer and disk interval. Empty without telemetry."""
-        return list(records.task_records(self.source.manifest, self._sound_telemetry))
+    def tasks(self) -> CallableRecords:
+        """A record for each compute, transfer and disk interval. Empty without telemetry.
+
+        Calling it, as in `capture.tasks(limit=5)`, gives `task_prefixes`.
+        """
+        rows = records.task_records(self.source.manifest, self._sound_telemetry)
+        return CallableRecords(rows, self.task_prefixes)
 
     @cached_property
     def resources(self) -> list[dict[str, Any]]:
@@ -198,6 +203,14 @@ class Capture:
         return Result(
             source_lines(view, pattern) for view in views(self.source, selection, pattern)
         )
+
+    def task_prefixes(self, *, limit: int = 10, **selectors: Any) -> Result:
+        """Each task prefix's count, durations, result sizes, states and slowest keys.
+
+        It takes `process`, `prefix`, `since`, `until` and `span`, and makes no task records.
+        """
+        require_range("limit", limit, 0)
+        return Result([task_prefixes(self.source, selection_from(selectors), limit)])
 
     def memory(self, *, limit: int = 10, **selectors: Any) -> Result:
         """Each process's peak, limit, pauses and spilling, and the code that grew them."""

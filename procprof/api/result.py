@@ -1,6 +1,6 @@
 """The answer of a reading command, as text, HTML or the JSON of `--json`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from importlib import import_module
 from typing import Any
@@ -43,3 +43,18 @@ class Result:
 
     def _repr_html_(self) -> str:
         return "".join(map(table_html, self._tables))
+
+
+class CallableRecords(list[dict[str, Any]]):
+    """A list of records that is also the command of the same name."""
+
+    def __init__(self, records: Iterable[dict[str, Any]], command: Callable[..., Result]) -> None:
+        super().__init__(records)
+        self._command = command
+
+    def __call__(self, **options: Any) -> Result:
+        return self._command(**options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy or pickle is a plain list, since an open capture does not pickle."""
+        return list, (list(self),)

@@ -27,6 +27,7 @@ SECTIONS = {
         "top": "List the functions that take the most time.",
         "callers": "Show who calls a function, how often and at what cost.",
         "lines": "Show a function's time and states by source line.",
+        "tasks": "Show each task prefix's durations, results and slowest keys.",
         "memory": "Show peaks, pauses and spilling, and the code that grew memory.",
         "hotspots": "Rank findings, with their evidence.",
         "diff": "Show what changed between two runs.",
@@ -40,7 +41,8 @@ SECTIONS = {
 # A command is `NAME_command`, in the module of its name unless it shares one of these.
 SHARED_MODULES = {
     **dict.fromkeys(
-        ("top", "callers", "lines", "memory", "hotspots", "info", "graph", "report"), "read"
+        ("top", "callers", "lines", "tasks", "memory", "hotspots", "info", "graph", "report"),
+        "read",
     ),
     **dict.fromkeys(("demo", "exec"), "capture"),
     **dict.fromkeys(("status", "stop", "recover"), "held"),

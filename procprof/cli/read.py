@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from procprof.answers.callers import MOST_DEPTH
+from procprof.answers.tasks import TASK_SELECTORS
 from procprof.answers.top import GROUPINGS, SORTS
 from procprof.cli.output import print_paths, say, show, warn
 from procprof.cli.read_options import (
@@ -139,6 +140,15 @@ def graph_command(
 def lines_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
     """Show a function's time and states by source line."""
     show(opened(sources, strict).lines(**options), as_json)
+
+
+@reading_command(
+    "tasks", "tasks before --prefix 'read*' --from 8s", json=True, selectors=TASK_SELECTORS
+)
+@limit_option(10, "prefixes")
+def tasks_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
+    """Show each task prefix's count, durations, result sizes, states and slowest keys."""
+    show(opened(sources, strict).task_prefixes(**options), as_json)
 
 
 @reading_command("memory", "memory --role worker --from 8s --limit 20", json=True)

@@ -2,7 +2,6 @@
 
 import gc
 from collections.abc import Callable, Sequence
-from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +25,10 @@ PATTERN_HELP = (
 
 
 def reading_command(
-    *lines: str, sources: bool = True, json: bool = False
+    *lines: str,
+    sources: bool = True,
+    json: bool = False,
+    selectors: Sequence[str] = tuple(SELECTORS),
 ) -> Callable[[Callable[..., None]], click.Command]:
     """A command with these examples. After its own parameters come those that all share."""
 
@@ -35,7 +37,7 @@ def reading_command(
         if sources:
             path = click.Path(readable=False)
             click.argument("sources", nargs=-1, metavar="[SOURCE]...", type=path)(command)
-        command.params += starmap(_selector_option, SELECTORS.items())
+        command.params += [_selector_option(name, SELECTORS[name]) for name in selectors]
         strict = "Exit with status 3 if any process or file is missing."
         click.option("--strict", is_flag=True, help=strict)(command)
         if json:
