@@ -1,0 +1,21 @@
+"""The ordinary computation that jobs share."""
+
+import numpy as np
+
+
+def simulate(milliseconds, x=0.3):
+    """Pure Python, which holds the GIL. The time is nominal: the amount of work is fixed."""
+    for _ in range(int(milliseconds * 14_000)):
+        x = 3.9 * x * (1.0 - x)
+    return x
+
+
+def smooth(values, passes=10):
+    """NumPy, which releases the GIL."""
+    for _ in range(passes):
+        values = np.sin(values) + 0.5
+    return values
+
+
+def addresses(client):
+    return sorted(client.nthreads())
