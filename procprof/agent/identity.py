@@ -33,6 +33,11 @@ def _start_time() -> str:
         return f"{psutil.Process().create_time():.0f}" if psutil else ""
 
 
+def cores() -> int | None:
+    """Dask's count allows for the process's affinity and its container's quota."""
+    return getattr(sys.modules.get("dask.system"), "CPU_COUNT", None) or os.cpu_count()
+
+
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for package in ("dask", "distributed"):

@@ -73,6 +73,7 @@ class Recorder:
         self.holders: set[object] = set()
         self.servers: dict[str, dict[str, Any]] = {}
         self.program_name = ""
+        self.local_threads = 0
         self.warnings: list[str] = []
         self.active = False
         self.started = time.time()
@@ -251,6 +252,8 @@ class Recorder:
             "pid": self._pid,
             "addresses": [server["address"] for server in servers],
             "threads": sum(server["threads"] for server in servers),
+            "local_threads": self.local_threads,
+            "cores": identity.cores(),
             "started": self.started,
             "versions": identity.versions(),
         }

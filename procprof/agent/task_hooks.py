@@ -7,6 +7,8 @@ import time
 from concurrent.futures import Future
 from functools import partial
 from importlib import import_module
+from numbers import Integral
+from types import FrameType
 from typing import Any
 
 from .notices import notice
@@ -94,6 +96,7 @@ class LocalTaskHook:
         self._callbacks = local_callbacks = dask_local.local_callbacks
 
         def around_local_callbacks(*arguments: object, **options: object) -> object:
+            timer.note_pool(sys._getframe(1))
             return timer.follow_graph(local_callbacks(*arguments, **options))
 
         self._callbacks_wrapper = dask_local.local_callbacks = around_local_callbacks
@@ -127,6 +130,11 @@ class LocalTimer:
         threads = recorder.threads
         inside_task = ident in self._busy or ident in threads.prefixes
         return recorder.active and not inside_task and threads.own_role != "worker"
+
+    def note_pool(self, get_async: FrameType) -> None:
+        # Dask takes any kind of integer, such as numpy's.
+        if self._counts() and isinstance(size := get_async.f_locals.get("num_workers"), Integral):
+            self._recorder.local_threads = max(self._recorder.local_threads, int(size))
 
     def follow_graph(self, callbacks: object) -> object:
         stream = self._recorder.tasks

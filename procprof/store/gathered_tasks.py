@@ -46,6 +46,7 @@ class PageBuilder:
         self._spans = {"": 0}
         self._details: list[tuple[int, int | None, int | None, int | None, Sequence[int]]] = []
         self._has_details = False
+        self._repeats: list[int] = []
 
     @property
     def end(self) -> int:
@@ -58,6 +59,7 @@ class PageBuilder:
             self._details += [(0, None, None, None, ())] * len(rows)
             return
         self._has_details = True
+        self._repeats += noted.get("repeats", ())
         first = self.end - len(rows)
         numbering.add(chunk["first"], len(rows), first)
         spans = [self._spans.setdefault(str(name), len(self._spans)) for name in noted["spans"]]
@@ -92,7 +94,11 @@ class PageBuilder:
         if self._has_details:
             span, nbytes, ready, needs, dependencies = map(list, zip(*self._details, strict=True))
             integers([count for count in needs if count is not None])
-            details = TaskDetails(list(self._spans), span, nbytes, ready, needs, dependencies)
+            is_whole = len(self._repeats) == len(span)
+            repeats = checked_column(self._repeats, len(span), 2) if is_whole else None
+            details = TaskDetails(
+                list(self._spans), span, nbytes, ready, needs, dependencies, repeats
+            )
         columns = (start, length, lane, prefix, action, outcome)
         page = TaskPage(list(self.lanes), list(self.prefixes), *columns, self.first, details)
         if page.computations() != self.computations:

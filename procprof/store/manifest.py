@@ -29,7 +29,8 @@ class Process:
     no files. `reason` says why the status is not `complete`. `started` and `stopped` are on the
     capture's clock, which is the process's own clock plus `clock_offset`. `shared_loop` lists the
     roles of an event loop that serves several; its calls belong to the first. `died` is when the
-    scheduler lost a worker that had not handed in its profile.
+    scheduler lost a worker that had not handed in its profile. `cores` is how many it may use.
+    `local_threads` is the largest pool, of threads or processes, that a local scheduler had in it.
 
     `label` is what every output calls it. Its manifest gives it one that no other process has.
     """
@@ -51,6 +52,8 @@ class Process:
     clock_offset: float = 0.0
     versions: Mapping[str, str] = field(default_factory=dict)
     died: float | None = None
+    cores: int | None = None
+    local_threads: int = 0
     label: str = field(default="", compare=False)
 
 
@@ -186,6 +189,8 @@ def _process(entry: Any, codes: Any) -> Process:
         clock_offset=_time(entry.get("clock_offset")) or 0.0,
         versions=_texts(entry.get("versions", {})),
         died=_time(entry.get("died")),
+        cores=_count(entry.get("cores")),
+        local_threads=_count(entry.get("local_threads")) or 0,
     )
 
 

@@ -27,6 +27,7 @@ def details_to_json(page: TaskPage) -> dict[str, Any] | None:
             for number, others in enumerate(details.dependencies, page.first)
             for other in others
         ],
+        "repeats": details.repeats,
     }
 
 
@@ -46,6 +47,7 @@ def details_from_json(stored: Any, page: TaskPage) -> TaskDetails | None:
     if min(map(min, filter(None, dependencies)), default=0) < 0:
         raise ValueError("a dependency is out of range")
     waits = zip(rows, optional_column(stored["waited"], size), strict=True)
+    repeats = stored.get("repeats")
     return TaskDetails(
         spans,
         checked_column(stored["span"], size, len(spans)),
@@ -53,6 +55,7 @@ def details_from_json(stored: Any, page: TaskPage) -> TaskDetails | None:
         [None if waited is None else page.start[row] - waited for row, waited in waits],
         optional_column(stored["needs"], size),
         dependencies,
+        None if repeats is None else checked_column(repeats, size, 2),
     )
 
 

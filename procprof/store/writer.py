@@ -354,8 +354,10 @@ def _joined(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
     """One process recorded twice, as when a script connects to a cluster again."""
     profiles = [profile_from_json(document["profile"]) for document in (earlier, later)]
     roles = dict.fromkeys(later["process"]["roles"] + earlier["process"]["roles"])
+    pool = max(document["process"].get("local_threads", 0) for document in (earlier, later))
+    of_both = {"started": earlier["process"]["started"], "roles": [*roles], "local_threads": pool}
     return later | {
-        "process": later["process"] | {"started": earlier["process"]["started"], "roles": [*roles]},
+        "process": later["process"] | of_both,
         "warnings": earlier["warnings"] + later["warnings"],
         "telemetry": earlier["telemetry"] + later["telemetry"],
         "samples": earlier.get("samples", []) + later.get("samples", []),

@@ -33,6 +33,7 @@ class TaskDetails:
     `span` indexes `spans`, in which the default span is empty. `ready` is when the scheduler knew
     that the task could run. `needs` is how many results it took. `dependencies` has the numbers of
     the recorded tasks that made the last few of those, rising, and all lower than its own.
+    `repeats` is 1 where the key had already finished without an error. Older captures lack it.
     """
 
     spans: Sequence[str]
@@ -41,6 +42,7 @@ class TaskDetails:
     ready: Sequence[int | None]
     needs: Sequence[int | None]
     dependencies: Sequence[Sequence[int]]
+    repeats: Sequence[int] | None = None
 
 
 class Attempt(NamedTuple):

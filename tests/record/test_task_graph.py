@@ -14,7 +14,15 @@ import pytest
 from distributed import Event, span
 
 import procprof
-from procprof.agent.telemetry.task_stream import KEPT_DEPENDENCIES, KEPT_KEYS
+from procprof.agent.telemetry.task_stream import (
+    ERROR,
+    KEPT_DEPENDENCIES,
+    KEPT_KEYS,
+    OK,
+    REMEMBERED_RESULTS,
+    RETRIED,
+    Results,
+)
 from tests.support.cluster import Cluster, end_capture, wait_until
 from tests.support.commands import procprof as run
 
@@ -67,6 +75,43 @@ def test_local_schedulers_give_their_graphs(scheduler, out):
     if scheduler != "processes":
         check_sizes(*found)
     assert len(heard) == PARTS + 2 and dask.local.local_callbacks is callbacks
+    (process,) = procprof.load(out).source.manifest.processes
+    assert (process.threads, process.local_threads) == (0, 1 if scheduler == "sync" else 2)
+
+
+def with_its_bundle(capture, folder):
+    capture.bundle(folder / "bundle")
+    return capture.source, procprof.load(*(folder / "bundle").glob("*.zip")).source
+
+
+def repeats(source, prefix):
+    return [
+        repeat
+        for page in source.telemetry.tasks()
+        for task, repeat in zip(page.attempts(), page.details.repeats, strict=True)
+        if task.prefix == prefix
+    ]
+
+
+def test_the_largest_pool_and_a_second_compute_are_recorded(out, tmp_path):
+    def nested():
+        return dask.delayed(abs)(1).compute(num_workers=9)
+
+    task = dask.delayed(nested)(dask_key_name="outer-1")
+    with procprof.capture(None, out, engine="sample"):
+        for size in (2, 5, 3):
+            task.compute(scheduler="threads", num_workers=size)
+    for source in with_its_bundle(procprof.load(out), tmp_path):
+        assert [process.local_threads for process in source.manifest.processes] == [5]
+        assert repeats(source, "outer") == [0, 1, 1]
+
+
+def test_only_recent_results_are_remembered_and_a_failure_is_none():
+    results, most = Results(), REMEMBERED_RESULTS
+    assert results.repeats([("a", RETRIED), ("a", ERROR), ("a", OK), ("a", ERROR)]) == [0, 0, 0, 1]
+    assert not any(results.repeats([(("x", n), OK) for n in range(2 * most)]))
+    assert all(results.repeats([(("x", n), ERROR) for n in range(most, 2 * most)]))
+    assert results.repeats([("a", OK)]) == [0]
 
 
 def test_a_cluster_gives_its_graphs_and_forgets_them(cluster, out):
@@ -135,6 +180,8 @@ def troubled(tmp_path_factory):
         wait_until((path / "processes" / "worker-2.pstat").exists)
         begun = Event("begun", client)
         options = {"workers": ["w2"], "pure": False}
+        lost = client.submit(abs, 0, key="lost-1", allow_other_workers=True, **options)
+        lost.result()
         fatal = client.submit(lambda e: e.set() or time.sleep(600), begun, key="fatal-1", **options)
         begun.wait()
         behind = client.submit(abs, 1, key="behind-1", priority=-1, **options)
@@ -145,7 +192,7 @@ def troubled(tmp_path_factory):
         job.spans["death"] = began, time.time()
         client.cancel([fatal, behind])
         wait_until(lambda: status("w2") == "running")
-        client.submit(abs, 2, **options).result()
+        client.submit(abs, lost, **options).result()
         wait_until(lambda: "death" in [event["kind"] for event in procprof.load(path).events])
         end_capture(recorder)
     job.path, job.capture = path, procprof.load(path)
@@ -189,6 +236,19 @@ def test_a_restarted_worker_has_a_name_of_its_own_in_every_output(troubled):
     died, kept = map(float, re.fullmatch(told, warning).groups())
     began, ended = (when - capture.source.manifest.started for when in troubled.spans["death"])
     assert began - 0.1 < died < ended + 0.1 and kept <= died
+
+
+def test_a_result_that_died_with_its_worker_is_a_repeat_and_cores_are_known(troubled, tmp_path):
+    for source in with_its_bundle(troubled.capture, tmp_path):
+        assert (repeats(source, "lost"), repeats(source, "abs")) == ([0, 1], [0])
+        assert {process.cores for process in source.serving("worker")} == {dask.system.CPU_COUNT}
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs CPU affinity")
+def test_a_process_held_to_one_core_says_so(tmp_path, out):
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import dask"
+    run("exec", "-o", out, "--engine", "sample", "--", sys.executable, "-c", pin)
+    assert [process.cores for process in procprof.load(out).source.manifest.processes] == [1]
 
 
 def test_every_worker_has_its_memory_limit(troubled):

@@ -22,6 +22,7 @@ MICROSECONDS = 1_000_000
 KEPT_DEPENDENCIES = 8
 KEPT_KEYS = 5
 LONGEST_TEXT = 200
+REMEMBERED_RESULTS = 75_000
 
 Interval = Mapping[str, Any]
 """One of Dask's `startstops`: an action, a start and a stop."""
@@ -30,6 +31,27 @@ Details = tuple[Any, int | None, float | None, int | None, Sequence[int]]
 """A task's span annotation, its result's bytes, when it became ready, how many results it needed,
 and `latest` of those."""
 NO_DETAILS: Details = (None, None, None, None, ())
+
+
+class Results:
+    """Hashes of the last keys to finish: at least `REMEMBERED_RESULTS`, and under twice that."""
+
+    def __init__(self) -> None:
+        self._newer: set[int] = set()
+        self._older: set[int] = set()
+
+    def repeats(self, tasks: list[tuple[Any, ...]]) -> list[int]:
+        """For each task, 1 if its key had already finished without an error."""
+        newer, older, found = self._newer, self._older, []
+        for task in tasks:
+            key = hash(task[0])
+            found.append(1 if key in newer or key in older else 0)
+            if task[1] == OK:
+                newer.add(key)
+                if len(newer) == REMEMBERED_RESULTS:
+                    newer, older = set(), newer
+        self._newer, self._older = newer, older
+        return found
 
 
 class TaskStream:
@@ -53,6 +75,7 @@ class TaskStream:
         self._events: deque[dict[str, Any]] = deque(maxlen=MAX_UNPACKED)
         self._numbering = threading.Lock()
         self._noted = self._packed = 0
+        self._results = Results()
         self._chunks = 0
         self._due = 0.0
 
@@ -99,6 +122,7 @@ class TaskStream:
         self.active = False
         self.drain()
         self.scheduler = self.deliver = None
+        self._results = Results()
 
     def snapshot(self) -> object:
         return {"stream": self.id, "count": self.count}
@@ -146,7 +170,9 @@ class TaskStream:
             "prefixes": list(prefixes),
             "tasks": rows,
             "first": self._packed - len(tasks),
-            "details": _details(tasks, rows, origin) if tasks else None,
+            "details": _details(tasks, rows, origin, self._results.repeats(tasks))
+            if tasks
+            else None,
             "events": events,
         }
         line = json.dumps(chunk, separators=(",", ":"), check_circular=False) + "\n"
@@ -163,7 +189,9 @@ def latest(numbers: list[int]) -> list[int]:
     return numbers[-KEPT_DEPENDENCIES:]
 
 
-def _details(tasks: list[tuple[Any, ...]], rows: list[list[Any]], origin: int) -> dict[str, Any]:
+def _details(
+    tasks: list[tuple[Any, ...]], rows: list[list[Any]], origin: int, repeats: list[int]
+) -> dict[str, Any]:
     annotations, sizes, ready, needs, latests = zip(*[task[-1] for task in tasks], strict=True)
     spans = {"": 0}
     span = [spans.setdefault(span_name(a), len(spans)) if a else 0 for a in annotations]
@@ -183,6 +211,7 @@ def _details(tasks: list[tuple[Any, ...]], rows: list[list[Any]], origin: int) -
         "ready": [when and int((when - origin) * MICROSECONDS) for when in ready],
         "needs": needs,
         "latest": latests,
+        "repeats": repeats,
         "keys": [[position, key_text(tasks[position][0])] for position in sorted(notable)],
     }
 

@@ -109,6 +109,8 @@ class Redactor:
             shared_loop=process.shared_loop,
             host=self._hosts.get(process.host, ""),
             threads=process.threads,
+            local_threads=process.local_threads,
+            cores=process.cores,
             started=process.started,
             stopped=process.stopped,
             clock_offset=process.clock_offset,
@@ -211,7 +213,7 @@ class Redactor:
         if own := page.details:
             spans = list(map(self.label, own.spans))
             details = TaskDetails(
-                spans, own.span, own.nbytes, own.ready, own.needs, own.dependencies
+                spans, own.span, own.nbytes, own.ready, own.needs, own.dependencies, own.repeats
             )
         return TaskPage(lanes, prefixes, *columns, page.first, details)
 
