@@ -37,7 +37,7 @@ def score(jobs: list[Job], engine: str, captures: Path, record_only: bool) -> bo
         truth = " + ".join(job.kinds) or "healthy"
         row = f"{job.name:32} {recording.work_seconds:5.1f} s  {truth:24}"
         if record_only:
-            print(row)
+            print(row + recording.caveat)
             continue
         findings = recording.why()["findings"]
         right, checks = is_right(job, findings), check_names(job, findings)
@@ -45,7 +45,7 @@ def score(jobs: list[Job], engine: str, captures: Path, record_only: bool) -> bo
         names += [named for named, _ in checks]
         verdict = "ok" if right else "MISS" if job.causes else "FALSE ALARM"
         found = ", ".join(f"{each['kind']} {each['seconds']:.1f} s" for each in findings)
-        print(f"{row} {verdict:11} {found or 'no finding'}")
+        print(f"{row} {verdict:11} {found or 'no finding'}{recording.caveat}")
         for named, mistake in checks:
             if not named:
                 print(f"    {mistake}")

@@ -27,7 +27,7 @@ def score(jobs: list[Job], engine: str, captures: Path, record_only: bool) -> bo
         for workers, run in runs.items():
             row = f"{job.name:20} {workers} workers  work {run.work_seconds:5.2f} s"
             if record_only:
-                print(row)
+                print(row + run.caveat)
                 continue
             real, predicted = run.why()["job_seconds"], predictions.get(workers)
             row += f"  job {real:5.2f} s"
@@ -40,7 +40,7 @@ def score(jobs: list[Job], engine: str, captures: Path, record_only: bool) -> bo
             if workers == size:
                 verdict = "(the recorded size, not scored)"
             verdicts[verdict] += 1
-            print(f"{row}  {verdict}")
+            print(f"{row}  {verdict}{run.caveat}")
     if not record_only:
         print(
             f"\n{verdicts['ok']} predictions within {BAR:.0%}, {verdicts['MISS']} outside, "

@@ -5,7 +5,7 @@ import numpy as np
 
 def simulate(milliseconds, x=0.3):
     """Pure Python, which holds the GIL. The time is nominal: the amount of work is fixed."""
-    for _ in range(int(milliseconds * 14_000)):
+    for _ in range(int(milliseconds * 11_000)):
         x = 3.9 * x * (1.0 - x)
     return x
 

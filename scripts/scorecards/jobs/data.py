@@ -26,7 +26,7 @@ def crop(frame):
 def stages_on_different_workers(client, stride=1):
     workers = addresses(client)
     frames = [client.submit(np.ones, 12_000_000, workers=[w], pure=False) for w in workers]
-    for stage in range(1, 37):
+    for stage in range(1, 29):
         frames = [
             client.submit(crop, frame, workers=[workers[(n + stage * stride) % 2]])
             for n, frame in enumerate(frames)
@@ -48,7 +48,7 @@ def object_columns_between_workers(client):
 
     def table(offset):
         parts = [
-            client.submit(read_prices, 250_000, workers=[workers[(n + offset) % 2]], pure=False)
+            client.submit(read_prices, 110_000, workers=[workers[(n + offset) % 2]], pure=False)
             for n in range(10)
         ]
         return dd.from_delayed(parts, meta=read_prices(0), verify_meta=False)
@@ -63,8 +63,8 @@ def object_columns_between_workers(client):
     fix=Fix("more memory", cluster={"memory_limit": "4GB"}),
 )
 def persisted_beyond_memory(client):
-    cube = da.ones(48 * 2_500_000, chunks=2_500_000).map_blocks(np.negative).persist()
-    for reduction in (da.sum, da.max, da.min, da.mean, da.nanmax, da.nanmin):
+    cube = da.ones(40 * 2_500_000, chunks=2_500_000).map_blocks(np.negative).persist()
+    for reduction in (da.sum, da.max, da.min):
         reduction(cube).compute()
 
 
@@ -78,20 +78,20 @@ def daily_total(table, column):
 
 @job(Cause("spill"), workers=1, threads=2, memory_limit="600MB", config=ONLY_SPILLS)
 def tables_read_for_each_column(client):
-    days = client.map(read_day, range(50))
-    for column in "abcd":
+    days = client.map(read_day, range(36))
+    for column in "abc":
         client.gather(client.map(daily_total, days, column=column))
 
 
 def hold(name, size, seconds):
-    HELD[name] = b"x" * size
+    HELD[name] = np.ones(size, "u1")
     threading.Timer(seconds, HELD.pop, [name]).start()
 
 
 def render_tile(tile):
     if tile % 10 == 1:
         hold(f"upload {tile}", 400_000_000, seconds=1.0)
-    return simulate(40)
+    return simulate(20)
 
 
 @job(Cause("paused"), workers=1, memory_limit="650MB", config=NEVER_KILLED)
@@ -107,4 +107,4 @@ def load_model():
 @job(Cause("paused"), workers=1, threads=2, memory_limit="650MB", config=NEVER_KILLED)
 def model_in_an_expiring_cache(client):
     passes = dask.delayed(load_model)()
-    da.ones(80 * 200_000, chunks=200_000).map_blocks(smooth, passes, dtype=float).sum().compute()
+    da.ones(24 * 200_000, chunks=200_000).map_blocks(smooth, passes, dtype=float).sum().compute()

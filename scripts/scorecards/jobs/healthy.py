@@ -13,14 +13,14 @@ from ..work import simulate, smooth
 
 @job()
 def array_statistics(client):
-    noise = da.random.default_rng(0).normal(size=(80_000, 2000), chunks=(1000, -1))
+    noise = da.random.default_rng(0).normal(size=(32_000, 2000), chunks=(500, -1))
     (da.sin(noise) * da.exp(-(noise**2))).std(axis=0).compute()
 
 
 @job(workers=1, threads=2)
 def array_in_threads(client):
     signal = da.linspace(0, 100, 40 * 500_000, chunks=500_000)
-    signal.map_blocks(smooth, passes=30, dtype=float).mean().compute()
+    signal.map_blocks(smooth, passes=10, dtype=float).mean().compute()
 
 
 def read_orders(seed):
@@ -36,7 +36,7 @@ def add_rank(orders):
 @job()
 def dataframe_groupby(client):
     meta = {"shop": "i8", "amount": "f8"}
-    orders = dd.from_map(read_orders, range(48), meta=meta)
+    orders = dd.from_map(read_orders, range(16), meta=meta)
     ranked = orders.map_partitions(add_rank, meta={**meta, "rank": "f8"})
     ranked.groupby("shop").agg({"amount": "mean", "rank": "max"}).compute()
 
@@ -55,12 +55,12 @@ def futures_of_uneven_size(client):
 
 
 def train_epoch(weights, shard):
-    return smooth(np.full(200_000, weights + shard), passes=50).mean()
+    return smooth(np.full(200_000, weights + shard), passes=18).mean()
 
 
 @job()
 def futures_in_rounds(client):
     weights = 0.0
     for _ in range(4):
-        updates = [client.submit(train_epoch, weights, shard) for shard in range(16)]
+        updates = [client.submit(train_epoch, weights, shard, pure=False) for shard in range(16)]
         weights = float(np.mean(client.gather(updates)))

@@ -35,7 +35,7 @@ class Progress(SchedulerPlugin):
 def costly_progress_plugin(client):
     client.register_plugin(Progress())
     for _ in range(2):
-        client.gather(client.map(simulate, [8] * 130, pure=False))
+        client.gather(client.map(simulate, [3] * 150, pure=False))
 
 
 def status_page(dask_scheduler):
@@ -54,7 +54,7 @@ def status_polled_without_rest(client):
     for poller in pollers:
         poller.start()
     try:
-        da.ones(120 * 100_000, chunks=100_000).map_blocks(smooth, dtype=float).sum().compute()
+        da.ones(120 * 50_000, chunks=50_000).map_blocks(smooth, dtype=float).sum().compute()
     finally:
         done.set()
         for poller in pollers:

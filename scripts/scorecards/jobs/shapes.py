@@ -16,7 +16,7 @@ def read_sales(rows):
 
 
 def forecast(sales):
-    return sales.assign(amount=smooth(sales.amount.to_numpy(), passes=240))
+    return sales.assign(amount=smooth(sales.amount.to_numpy(), passes=160))
 
 
 def total_forecast(sizes):
@@ -68,4 +68,4 @@ def data_on_one_worker(client):
     signal = da.ones(26 * 200_000, chunks=200_000)
     signal = client.persist(signal, workers=addresses(client)[:1])
     wait(signal)
-    signal.map_blocks(smooth, passes=50, dtype=float).sum().compute()
+    signal.map_blocks(smooth, passes=35, dtype=float).sum().compute()

@@ -51,7 +51,7 @@ def map_over_rows(client):
 
 def decode_block(block):
     with LIBRARY_LOCK:
-        return smooth(block, passes=50)
+        return smooth(block, passes=35)
 
 
 @job(Cause("lock", function="decode_block"), workers=1, threads=4)

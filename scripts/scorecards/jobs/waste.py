@@ -66,7 +66,7 @@ def busy_host(client, neighbours=3):
     ]
     try:
         signal = da.ones(20 * 200_000, chunks=200_000)
-        signal.map_blocks(smooth, passes=40, dtype=float).sum().compute()
+        signal.map_blocks(smooth, passes=25, dtype=float).sum().compute()
     finally:
         for other in others:
             other.kill()
