@@ -62,17 +62,18 @@ class _SampledThread:
             stack = stack_of(frame.f_back if event == "call" else frame)
             if self._builtins and event in ("c_return", "c_exception"):
                 stack = (_builtin_name(argument), *stack)
-            self.book(stack)
+            self._log.extend([self.sample(stack)])
             self._rested_ns = began_ns + REST_PER_SAMPLE * (time.thread_time_ns() - began_cpu_ns)
         except Exception:
             # Raising here would raise in the user's code.
             return
 
-    def book(self, stack: Stack) -> None:
-        now = time.perf_counter_ns()
-        last, self._last_ns = self._last_ns, now
+    def sample(self, stack: Stack, is_provisional: bool = False) -> Sample:
+        now, last = time.perf_counter_ns(), self._last_ns
+        if not is_provisional:
+            self._last_ns = now
         prefix = self._prefixes.get(self._ident, "")
-        self._log.extend([Sample(self._ident, self._name, prefix, stack, 1, max(0, now - last), 0)])
+        return Sample(self._ident, self._name, prefix, stack, 1, max(0, now - last), 0)
 
 
 class PyinstrumentEngine:
@@ -136,22 +137,24 @@ class PyinstrumentEngine:
         self._hook.sweep()
         self._log.tidy()
 
-    def _book_open_calls(self) -> None:
+    def _open_calls(self, is_provisional: bool) -> list[Sample]:
         """pyinstrument samples only at calls and returns, of which a long wait has none."""
-        for ident, frame in other_frames().items():
-            seat = self._seats.get(ident)
-            if seat is not None and seat.thread() is thread_of(ident):
-                seat.book(stack_of(frame))
+        return [
+            seat.sample(stack_of(frame), is_provisional)
+            for ident, frame in other_frames().items()
+            if (seat := self._seats.get(ident)) and seat.thread() is thread_of(ident)
+        ]
 
     def snapshot(self) -> dict[str, Any]:
-        if self._hook.installed:
-            without_collections(self._book_open_calls)
-        return self._log.profile("pyinstrument", ("wall",), {})
+        """A builtin is seen only as it returns, so its time so far is only lent to its caller."""
+        self._log.name_samples()
+        lent = without_collections(self._open_calls, True) if self._hook.installed else []
+        return self._log.profile("pyinstrument", ("wall",), lent)
 
     def stop(self) -> None:
         if self._hook.installed:
             self.abandon()
-            without_collections(self._book_open_calls)
+            self._log.extend(without_collections(self._open_calls, False))
 
     def restore(self) -> None:
         """Every thread can be unhooked from the recorder's own."""

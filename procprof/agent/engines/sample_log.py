@@ -10,7 +10,6 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
 from functools import reduce
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
@@ -34,6 +33,10 @@ class Sample(NamedTuple):
     samples: int
     wall_ns: int
     cpu_ns: int
+
+
+Placed = tuple[Paths, int, Sample]
+"""A sample, after the paths and the row that it belongs to."""
 
 
 def other_frames() -> dict[int, FrameType]:
@@ -68,21 +71,33 @@ class SampleLog:
 
     def tidy(self) -> None:
         if time.monotonic() - self._named_at > SECONDS_BETWEEN_NAMINGS:
-            self._name_samples()
+            self.name_samples()
 
     def profile(
-        self, engine: str, clocks: tuple[str, ...], facts: Mapping[str, float]
+        self, engine: str, clocks: tuple[str, ...], provisional: list[Sample]
     ) -> dict[str, Any]:
-        self._name_samples()
-        facts = {"samples_taken": self._count, **facts, "folded_samples": self._tree.folded_count()}
-        return self._tree.tables().profile(engine, clocks, "samples", facts)
+        """Of the samples named so far, and of some that no later profile will have."""
+        placed = self._placed(provisional)
+        self._add(placed)
+        try:
+            facts = {"samples_taken": self._count, "folded_samples": self._tree.folded_count()}
+            return self._tree.tables().profile(engine, clocks, "samples", facts)
+        finally:
+            self._add(placed, -1)
 
     def warnings(self) -> list[str]:
         return [FOLDED_WARNING] if self._tree.folded_count() else []
 
-    def _name_samples(self) -> None:
+    def name_samples(self) -> None:
         self._named_at = time.monotonic()
-        samples = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        self._add(self._placed([self._waiting.popleft() for _ in range(len(self._waiting))]))
+
+    def _add(self, placed: list[Placed], sign: int = 1) -> None:
+        for paths, row, sample in placed:
+            paths.add(row, sign * sample.samples, 0, sign * sample.wall_ns, sign * sample.cpu_ns)
+            self._count += sign * sample.samples
+
+    def _placed(self, samples: list[Sample]) -> list[Placed]:
         frames = {id(frame): frame for sample in samples for frame in sample.stack}
         self._names.learn(frame for frame in frames.values() if not isinstance(frame, str))
         functions: dict[int, Function] = {
@@ -90,12 +105,13 @@ class SampleLog:
             for key, frame in frames.items()
         }
         places: dict[tuple[object, ...], tuple[Paths, int]] = {}
-        for ident, name, prefix, stack, count, wall_ns, cpu_ns in samples:
+        placed = []
+        for sample in samples:
+            ident, name, prefix, stack, *_ = sample
             key = (ident, name, prefix, *map(id, stack))
             if key not in places:
                 paths = self._tree.paths(self._threads.label(ident, name), prefix)
                 path = [functions[id(frame)] for frame in reversed(stack)]
                 places[key] = paths, reduce(paths.step, path, ROOT)
-            paths, row = places[key]
-            paths.add(row, count, 0, wall_ns, cpu_ns)
-            self._count += count
+            placed.append((*places[key], sample))
+        return placed

@@ -94,6 +94,26 @@ def test_checkpoints_are_cumulative_and_count_nothing_twice(engine):
     assert checkpoints[-1].total("right") == 0 < session.result.total("right")
 
 
+def test_a_checkpoint_has_an_open_call_and_takes_nothing_from_it(engine):
+    finish = threading.Lock()
+
+    def long_wait():
+        finish.acquire()
+
+    with Session(engine, builtins=True) as session:
+        started = time.perf_counter()
+        with finish:
+            thread = threading.Thread(target=long_wait)
+            thread.start()
+            while (so_far := session.checkpoint().total("long_wait")) < 0.3 * SECOND:
+                nap(0.05)
+        thread.join()
+        elapsed = time.perf_counter() - started
+    assert so_far <= session.result.total("long_wait") < (elapsed + 0.1) * SECOND
+    if engine != "sample":
+        assert session.result.own("long_wait", "wall_ns") < so_far / 2
+
+
 def test_procprof_does_not_show(engine):
     with Session(engine, rate=1000) as session:
         for _ in range(2000):
