@@ -158,6 +158,7 @@ def test_deep_recursion_does_not_hang(engine):
 
 
 @each_engine
+@pytest.mark.forks
 def test_a_child_of_a_bare_fork_is_unhooked(engine):
     name, *builtins = engine.split()
     source = f"""

@@ -194,6 +194,7 @@ def test_another_profiler_is_never_displaced(engine):
     assert "right" in {getattr(entry.code, "co_name", "") for entry in theirs.getstats()}
 
 
+@pytest.mark.forks
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_is_unhooked_and_can_record_afresh(engine):
     output = in_new_python(f"""

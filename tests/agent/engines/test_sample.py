@@ -266,21 +266,24 @@ def test_a_very_deep_stack_keeps_its_two_ends():
 
 
 @unbiased
-def test_it_survives_threads_that_start_and_end_and_code_that_is_freed_and_forks_and_exit():
-    source = """
+@pytest.mark.parametrize("forks", [False, pytest.param(True, marks=pytest.mark.forks)])
+def test_it_survives_threads_that_start_and_end_and_code_that_is_freed_and_forks_and_exit(forks):
+    source = f"""
         import warnings
         warnings.simplefilter("ignore")
         def churn():
             for n in range(40):
-                scope = {}
-                exec(f"def f{n}(d):\\n yield from (f{n}(d - 1) if d else range(50))", scope)
-                sum(scope[f"f{n}"](20))
+                scope = {{}}
+                exec(f"def f{{n}}(d):\\n yield from (f{{n}}(d - 1) if d else range(50))", scope)
+                sum(scope[f"f{{n}}"](20))
         def for_ever():
             while True:
                 in_threads(churn, churn)
         with Session("sample", rate=1000) as session:
             for _ in range(15):
                 in_threads(churn, churn, churn)
+                if not {forks}:
+                    continue
                 if not (child := os.fork()):
                     churn()
                     os._exit(0)
