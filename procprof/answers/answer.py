@@ -16,6 +16,10 @@ from procprof.query.view import View
 Row = TypeVar("Row")
 
 
+class Prose(str):
+    """A detail that is sentences, and may be broken into lines."""
+
+
 class Column(Generic[Row]):
     """`cell` gives its text, and `fields` its JSON. It may lack either."""
 

@@ -117,6 +117,20 @@ class Capture:
         roles = all_views(source, selection)
         return Result([source_info(source, roles, self._chosen_processes(selection, roles))])
 
+    def why(self, **selectors: Any) -> Result:
+        """What limited the job, ranked, with evidence and what to try.
+
+        It takes `since`, `until` and `span`.
+        """
+        from procprof.answers.why import why
+
+        return Result([why(self.source, selection_from(selectors), self._words)])
+
+    @property
+    def _words(self) -> list[str]:
+        """How a command names these sources."""
+        return [str(path) for path in self._paths]
+
     def top(
         self, *, sort: str = "self", limit: int = 20, by: str | None = None, **selectors: Any
     ) -> Result:
@@ -236,8 +250,7 @@ class Capture:
         from procprof.answers.hotspots import hotspots
 
         require_range("limit", limit, 0)
-        sources = [str(path) for path in self._paths]
-        return Result(hotspots(view, limit, sources) for view in self._views(selectors))
+        return Result(hotspots(view, limit, self._words) for view in self._views(selectors))
 
     def diff(
         self,

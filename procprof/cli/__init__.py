@@ -23,6 +23,7 @@ SECTIONS = {
         "recover": "Fetch the data that a cluster holds for an interrupted capture.",
     },
     "Read": {
+        "why": "Say what limited the job, and what would help.",
         "graph": "Draw a call graph.",
         "top": "List the functions that take the most time.",
         "callers": "Show who calls a function, how often and at what cost.",
@@ -44,6 +45,7 @@ SHARED_MODULES = {
         ("top", "callers", "lines", "tasks", "memory", "hotspots", "info", "graph", "report"),
         "read",
     ),
+    "why": "read",
     **dict.fromkeys(("demo", "exec"), "capture"),
     **dict.fromkeys(("status", "stop", "recover"), "held"),
 }

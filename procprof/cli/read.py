@@ -22,6 +22,22 @@ from procprof.errors import ProcprofError
 REPORT_NAME = "report.html"
 
 
+@reading_command(
+    "why",
+    "why before --span backfill",
+    "why --from 8s --to 1m --json",
+    json=True,
+    selectors=("since", "until", "span"),
+)
+def why_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
+    """Say what limited the job, and what would help.
+
+    It accounts for every second of every task thread, ranks the causes by the run time that they
+    cost, and replays the graph to tell what more or fewer workers would do.
+    """
+    show(opened(sources, strict).why(**options), as_json)
+
+
 @reading_command("report", "report before -o before.html", "report scheduler.pstat worker-*.pstat")
 @output_option(f"By default, {REPORT_NAME} in the capture, or else here.")
 def report_command(

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from html import escape
+from shutil import get_terminal_size
 from textwrap import wrap
 from typing import Any
 from unicodedata import east_asian_width
 
-from procprof.answers.answer import Table
+from procprof.answers.answer import Prose, Table
 from procprof.words import printable
 
 WIDEST_PADDING = 64
@@ -25,8 +26,9 @@ def table_text(table: Table[Any]) -> str:
     return "\n".join(lines)
 
 
-def _wrapped(prose: str) -> list[str]:
-    return wrap(printable(prose), PROSE_WIDTH, break_long_words=False, break_on_hyphens=False)
+def _wrapped(prose: str, indent: int = 0) -> list[str]:
+    width = max(min(get_terminal_size((PROSE_WIDTH, 0)).columns, PROSE_WIDTH) - indent, 30)
+    return wrap(printable(prose), width, break_long_words=False, break_on_hyphens=False)
 
 
 def _lines(table: Table[Any]) -> list[tuple[list[str], Sequence[str]]]:
@@ -45,7 +47,10 @@ def _grid_text(table: Table[Any]) -> Iterator[str]:
             if width:
                 padded.append(padding + cell if column.holds == "figures" else cell + padding)
         yield "  ".join(padded).rstrip()
-        yield from (" " * (widths[0] + 2) + printable(detail) for detail in details)
+        indent = widths[0] + 2
+        for detail in details:
+            own = _wrapped(detail, indent) if isinstance(detail, Prose) else [printable(detail)]
+            yield from (" " * indent + line for line in own)
 
 
 def _width(text: str) -> int:

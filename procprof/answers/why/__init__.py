@@ -1,0 +1,193 @@
+"""What limited a job: a budget of its threads' time, ranked findings, and a forecast."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from procprof.answers.answer import Answer, Column, Prose, Table
+from procprof.answers.notes import Notes, mishaps
+from procprof.answers.why import lines
+from procprof.answers.why.critical_path import CriticalPath, critical_path
+from procprof.answers.why.finding import Finding, findings_of
+from procprof.answers.why.job import Job
+from procprof.answers.why.record import NoJobError
+from procprof.answers.why.roots import trace_to_roots
+from procprof.answers.why.scaling import Scaling, scaling_of
+from procprof.answers.why.story import took
+from procprof.answers.why.verdict import (
+    apart,
+    apart_remarks,
+    forecast,
+    unchecked,
+    unchecked_remarks,
+    verdict,
+)
+from procprof.errors import ProcprofError
+from procprof.profile.functions import short_name
+from procprof.query.selection import Selection
+from procprof.store.source import Source
+from procprof.telemetry.model import MICROSECONDS
+from procprof.words import percent, plural
+
+WHY_SELECTORS = ("since", "until", "span")
+LEAST_LINE, PATH_PREFIXES = 0.01, 5
+
+
+@dataclass(frozen=True)
+class Why(Answer):
+    job: Job
+    verdict: str
+    findings: Sequence[Finding]
+    forecast: str
+    path: CriticalPath | None
+    remarks: Sequence[str]
+
+
+def why(source: Source, selection: Selection, sources: Sequence[str] = ()) -> Why:
+    job = _job(source, selection, sources)
+    trace_to_roots(job)
+    findings, path = findings_of(job), critical_path(job)
+    scaling, summary = scaling_of(job, findings), verdict(job, findings)
+    alerts, remarks = tuple(mishaps(source)), (*apart_remarks(job), *unchecked_remarks(job))
+    opening = Notes(alerts=alerts, statement=summary, warnings=(*alerts, *source.manifest.warnings))
+    outlook = forecast(job, scaling)
+    tables: list[Table[Any]] = [
+        Table(opening, [], []),
+        *(finding_table(finding, rank) for rank, finding in enumerate(findings, 1)),
+        Table(Notes(statement=outlook), [], []),
+        _budget_table(job, remarks),
+        *([_path_table(job, path)] if path else []),
+    ]
+    data = _data(job, summary, findings, path, scaling) | {"warnings": list(opening.warnings)}
+    return Why(tables, data, job, summary, findings, outlook, path, remarks, listed="findings")
+
+
+def why_if_known(source: Source, sources: Sequence[str] = ()) -> Why | None:
+    """For outputs that lead with it, and have other things to show where there is no job."""
+    try:
+        return why(source, Selection(), sources)
+    except NoJobError:
+        return None
+
+
+def _job(source: Source, selection: Selection, sources: Sequence[str]) -> Job:
+    cleared: dict[str, Any] = dict.fromkeys(WHY_SELECTORS)
+    if unusable := replace(selection, **cleared).arguments():
+        raise ProcprofError(
+            f"why looks at every role, so {unusable[0]} does not apply. Use --from, --to or --span."
+        )
+    if source.telemetry.absent:
+        raise NoJobError(
+            f"{source.telemetry.absent} why needs tasks and samples: record with procprof run "
+            "SCRIPT or procprof capture, and read that capture alone."
+        )
+    return Job(source, selection, sources)
+
+
+def headline(finding: Finding) -> str:
+    return f"{finding.story.title}: up to {took(finding.time)} to gain"
+
+
+def evidence(finding: Finding) -> str:
+    caveat = (
+        f" cProfile inflates this, by roughly {finding.inflation:.0%} of it: "
+        "confirm with --engine sample."
+    )
+    return finding.story.evidence + caveat * bool(finding.inflation)
+
+
+def finding_table(finding: Finding, rank: int) -> Table[Finding]:
+    columns = [Column[Finding]("", lambda _: f"{rank}.", "words"), Column("", headline, "words")]
+    story = finding.story
+    details = [Prose(evidence(finding)), Prose(f"Try: {story.advice}"), f"See: {story.command}"]
+    return Table(Notes(), columns, [finding], lambda _: details)
+
+
+def budget_lines(job: Job) -> list[tuple[str, float]]:
+    budget = job.ledger.budget
+    return [(line, budget[line]) for line in lines.IN_ORDER if budget.of(line) >= 1]
+
+
+def _budget_table(job: Job, remarks: Sequence[str]) -> Table[tuple[str, float]]:
+    whole = job.ledger.budget.total
+    columns: list[Column[tuple[str, float]]] = [
+        Column("", lambda row: percent(row[1], whole)),
+        Column("", lambda row: took(row[1])),
+        Column("", lambda row: row[0], "words"),
+    ]
+    notes = Notes(f"Where the threads' {took(whole)} went", remarks=tuple(remarks))
+    rows = budget_lines(job)
+    small = [time for _, time in rows if time < LEAST_LINE * whole]
+    if len(small) > 1:
+        rows = [row for row in rows if row[1] >= LEAST_LINE * whole]
+        rows.append((f"({len(small)} smaller lines)", sum(small)))
+    return Table(notes, columns, rows)
+
+
+def _path_table(job: Job, path: CriticalPath) -> Table[tuple[str, float]]:
+    times = path.by_prefix
+    rows = [(prefix, times[prefix]) for prefix in times.shares()]
+    if len(rows) > PATH_PREFIXES + 1:
+        rest = rows[PATH_PREFIXES:]
+        rows[PATH_PREFIXES:] = [(f"({len(rest):,} other prefixes)", sum(t for _, t in rest))]
+    columns: list[Column[tuple[str, float]]] = [
+        Column("", lambda row: took(row[1])),
+        Column("", lambda row: row[0], "words"),
+    ]
+    title = f"Critical path: {took(times.total)} in {plural(len(path.tasks), 'task')}"
+    return Table(Notes(title + " that follow one another" * (len(path.tasks) > 1)), columns, rows)
+
+
+def _seconds(microseconds: float | None) -> float | None:
+    return None if microseconds is None else round(microseconds) / MICROSECONDS
+
+
+def _finding_data(finding: Finding) -> dict[str, Any]:
+    story, place = finding.story, finding.story.place
+    process = story.worker and story.worker.process
+    return {
+        "kind": finding.kind,
+        "seconds": _seconds(finding.time),
+        "title": story.title,
+        "summary": f"{story.title}. {evidence(finding)}",
+        "advice": story.advice[0].upper() + story.advice[1:],
+        "command": story.command,
+        "function": place and short_name(place.function),
+        "file": place and place.function.file,
+        "line": (place and place.line) or None,
+        "prefix": story.prefix or (place and place.prefix) or None,
+        "key": story.key,
+        "process": process and process.name,
+        "start": _seconds(finding.period[0]),
+        "stop": _seconds(finding.period[1]),
+        "inflated": bool(finding.inflation),
+    }
+
+
+def _data(
+    job: Job, summary: str, findings: Sequence[Finding], path: CriticalPath | None, scaling: Scaling
+) -> dict[str, Any]:
+    before, after = apart(job)
+    threads = round(job.threads, 3)
+    return {
+        "job_seconds": _seconds(job.length),
+        "threads": int(threads) if threads.is_integer() else threads,
+        "summary": summary,
+        "budget": [{"name": line, "seconds": _seconds(time)} for line, time in budget_lines(job)],
+        "findings": list(map(_finding_data, findings)),
+        "critical_path": {
+            "seconds": path and _seconds(path.by_prefix.total),
+            "prefixes": [
+                {"name": name, "seconds": _seconds(path.by_prefix[name])}
+                for name in path.by_prefix.shares()
+            ]
+            if path
+            else [],
+        },
+        "scaling": [{"workers": n, "seconds": _seconds(time)} for n, time in scaling.times.items()],
+        "least_seconds": _seconds(scaling.least),
+        "replay_error": None if scaling.error is None else round(scaling.error, 4),
+        "before_seconds": _seconds(before),
+        "after_seconds": _seconds(after),
+        "unchecked": unchecked(job),
+    }
