@@ -24,6 +24,7 @@ from procprof.query.scope import all_views, views
 from procprof.query.selection import Selection, selection_from
 from procprof.query.view import View
 from procprof.render.files import default_path, refuse_to_overwrite
+from procprof.render.tables import table_html
 from procprof.spelling import require_choice, require_range
 from procprof.store.finder import newest_capture, open_source
 from procprof.store.manifest import Process
@@ -326,7 +327,11 @@ class Capture:
         return f"<{type(self).__name__} {', '.join(repr(str(path)) for path in self._paths)}>"
 
     def _repr_html_(self) -> str:
-        return self.info()._repr_html_() + self.top(limit=5)._repr_html_()
+        from procprof.answers.why import why_if_quick
+
+        answer = why_if_quick(self.source, self._words)
+        lead = "".join(map(table_html, answer.lead if answer else ()))
+        return lead + self.info()._repr_html_() + self.top(limit=5)._repr_html_()
 
 
 Readable = Capture | str | os.PathLike[str]

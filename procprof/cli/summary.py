@@ -1,17 +1,21 @@
 """The closing summary of a recording."""
 
 import sys
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
 from procprof.answers.summary import summary_table, was_idle
+from procprof.answers.why import Why, why_if_quick
 from procprof.api.capture import Capture
 from procprof.cli.output import print_text, warn
 from procprof.errors import ProcprofError
 from procprof.query.scope import all_views
 from procprof.query.selection import Selection
+from procprof.query.view import View
 from procprof.render.tables import table_text
 from procprof.store.finder import newest_capture
+from procprof.store.source import Source
 from procprof.words import command_line, printable
 
 
@@ -21,16 +25,33 @@ def print_summary(capture: Capture, err: bool = False) -> None:
     roles = all_views(source, Selection())
     table = summary_table(source, roles)
     where = [] if _is_default(capture.path) else [str(capture.path)]
-    steps = [["info", *where]]
-    if roles and not was_idle(source, roles):
-        has_transitions = any(view.find("transitions") for view in roles[:2])
-        focus = ["--focus", "transitions"] if has_transitions else []
-        steps = [["graph", *where, *focus], ["hotspots", *where]]
-    lines = [table_text(table), "", f"Saved in {printable(str(capture.path))}. Next:"]
-    lines += [f"  {command_line(['procprof', *step])}" for step in steps]
+    answer = why_if_quick(source, where)
+    lines = [*map(table_text, answer.lead if answer else ()), table_text(table)]
+    steps = dict.fromkeys(_next_steps(source, roles, answer, where))
+    lines.append("\n  ".join([f"Saved in {printable(str(capture.path))}. Next:", *steps]))
     warn(table.notes.warnings)
     with redirect_stdout(sys.stderr if err else sys.stdout):
-        print_text("\n".join(lines))
+        print_text("\n\n".join(lines))
+
+
+def _next_steps(
+    source: Source, roles: Sequence[View], answer: Why | None, where: Sequence[str]
+) -> Iterator[str]:
+    def step(name: str, *options: str) -> str:
+        return command_line(["procprof", name, *where, *options])
+
+    if not roles or (was_idle(source, roles) and not answer):
+        yield step("info")
+        return
+    if answer or (source.manifest.tasks and not source.telemetry.absent):
+        yield step("why")
+    yield from (finding.story.command for finding in (answer.findings[:1] if answer else ()))
+    has_transitions = any(view.find("transitions") for view in roles[:2])
+    if has_transitions and (not answer or answer.scheduler_matters):
+        yield step("graph", "--focus", "transitions")
+    elif not (answer and answer.findings):
+        yield step("graph")
+    yield step("report" if answer else "hotspots")
 
 
 def _is_default(path: Path) -> bool:

@@ -22,14 +22,16 @@ from procprof.answers.why.verdict import (
     unchecked_remarks,
     verdict,
 )
-from procprof.errors import ProcprofError
+from procprof.errors import DamagedFileError, ProcprofError
 from procprof.profile.functions import short_name
 from procprof.query.selection import Selection
 from procprof.store.source import Source
 from procprof.telemetry.model import MICROSECONDS
 from procprof.words import percent, plural
 
-WHY_SELECTORS = ("since", "until", "span")
+QUICK_TASKS = 200_000
+SCHEDULERS_KINDS = ("scheduler-bound", "tiny-tasks", "large-graph")
+NOTABLE_LOAD = 0.25
 LEAST_LINE, PATH_PREFIXES = 0.01, 5
 
 
@@ -41,6 +43,17 @@ class Why(Answer):
     forecast: str
     path: CriticalPath | None
     remarks: Sequence[str]
+
+    @property
+    def lead(self) -> Sequence[Table[Any]]:
+        """The verdict, and the first finding. The mishaps are left to the output that it leads."""
+        first = self.tables[1 : 1 + bool(self.findings)]
+        return [Table(Notes(statement=self.verdict), [], []), *first]
+
+    @property
+    def scheduler_matters(self) -> bool:
+        is_loaded = self.job.scheduler_time.total > NOTABLE_LOAD * self.job.length
+        return is_loaded or any(finding.kind in SCHEDULERS_KINDS for finding in self.findings)
 
 
 def why(source: Source, selection: Selection, sources: Sequence[str] = ()) -> Why:
@@ -66,12 +79,16 @@ def why_if_known(source: Source, sources: Sequence[str] = ()) -> Why | None:
     """For outputs that lead with it, and have other things to show where there is no job."""
     try:
         return why(source, Selection(), sources)
-    except NoJobError:
+    except (NoJobError, DamagedFileError):
         return None
 
 
+def why_if_quick(source: Source, sources: Sequence[str] = ()) -> Why | None:
+    return why_if_known(source, sources) if (source.manifest.tasks or 0) <= QUICK_TASKS else None
+
+
 def _job(source: Source, selection: Selection, sources: Sequence[str]) -> Job:
-    cleared: dict[str, Any] = dict.fromkeys(WHY_SELECTORS)
+    cleared: dict[str, Any] = dict.fromkeys(("since", "until", "span"))
     if unusable := replace(selection, **cleared).arguments():
         raise ProcprofError(
             f"why looks at every role, so {unusable[0]} does not apply. Use --from, --to or --span."

@@ -24,7 +24,8 @@ def critical_path(record: Record) -> CriticalPath | None:
     rounds, ends = tasks.round, dict[int, int]()
 
     def length(task: int) -> int:
-        return min(tasks.end[task], last) - max(tasks.start[task], first)
+        start, end = tasks.start[task], tasks.end[task]
+        return (end if end < last else last) - (start if start > first else first)
 
     for task in record.chosen:
         own, longest = rounds[task], 0

@@ -150,7 +150,7 @@ class Ledger:
         load = min(scheduler.total / self._length, 1)
         rival = min(loops.total / self._length / max(record.worker_count, 1), 1)
         rival = rival if record.loops else UNSEEN_OVERHEAD
-        behind = load * load / (load + rival) if load else 0
+        behind = load**3 / (load**2 + rival**2) if load else 0
 
         def charge(line: str | None, amount: float, shares: Shares) -> None:
             self._charge(line, amount, shares)

@@ -62,7 +62,7 @@ class Record:
         self.stragglers = stragglers_among(tasks, in_span)
 
         guide = self.client or self.running or self.scheduler
-        self.bins = Bins(self.periods, (piece.end for piece in guide.pieces))
+        self.bins = Bins(self.periods, (time for piece in guide.pieces for time in piece[:2]))
         foreign = set(ours).difference(in_span) if len(in_span) < len(ours) else set()
         wasted = {*tasks.retried, *tasks.repeated} - foreign
         slow = {straggler.task for straggler in self.stragglers} - wasted
@@ -156,15 +156,16 @@ class Record:
 
     @cached_property
     def scheduler_doings(self) -> list[Tally[Cause]]:
-        """Without samples, its CPU time stands for its loop's."""
+        """Without samples, its CPU time stands for its loop's.
+
+        Code that is not Dask's blocks the loop if it comes mostly in stalls, and else loads it.
+        """
         if not self.scheduler:
             return [Tally([(Cause.SCHEDULING, cpu)]) for cpu in self.cpu_of("scheduler")]
         found = self.scheduler.by_bin(self.bins, lambda cell: cell.cause)
-        stops = (stop[:2] for stop in self.scheduler_stops if stop.cause is Cause.BLOCKED)
-        stalled = self.bins.covered(stops)
-        for number, own in enumerate(found):
-            # A slice can straddle a stall's end.
-            if any(stalled[max(number - 1, 0) : number + 2]):
+        stalled = sum(s.end - s.start for s in self.scheduler_stops if s.cause is Cause.BLOCKED)
+        if 2 * stalled > sum(own.of(Cause.SCHEDULER_PLUGINS) for own in found):
+            for own in found:
                 own[Cause.BLOCKED] = own.pop(Cause.SCHEDULER_PLUGINS, 0)
         return found
 
@@ -181,7 +182,8 @@ class Record:
         moved = self.metric(("get-data",), "bytes", "memory-read", "disk-read")
         moves = self.metric(("get-data",), "count", "memory-read", "disk-read")
         shuffled = self.metric(("p2p",), "bytes", "send", "p2p-shards")
-        return moved + shuffled > SMALL_RESULT_BYTES * max(moves, 1) or coding > 0.3 * fetching
+        is_large = moved + shuffled > SMALL_RESULT_BYTES * max(moves, 1)
+        return is_large or coding > max(0.3 * fetching, 0.002 * moves)
 
     @cached_property
     def knows_states(self) -> bool:

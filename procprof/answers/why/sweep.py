@@ -1,25 +1,25 @@
 """Walk through every change of every worker, and add up what its threads did in each bin."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from procprof.answers.why.bins import Bins
 from procprof.answers.why.causes import Cause
 from procprof.answers.why.task_table import Interval, TaskTable
 from procprof.answers.why.workers import HOLDS, Worker
+from procprof.profile.samples import joined
 
-# What a worker counts. A change adds one to a count, or takes one away.
-PRESENT, AVAILABLE, RUNNING, STRAGGLING, WASTED, FOREIGN, FIRST_HOLD = range(7)
-COUNTS = FIRST_HOLD + len(HOLDS)
+# The kinds of change. Each begins or ends: a task's being available ends with its start.
+AVAILABLE, RUNNING, PRESENT, STRAGGLING, WASTED, FOREIGN, FIRST_HOLD = range(7)
+CODES = 2 * (FIRST_HOLD + len(HOLDS))
+ARRIVAL, FINISH, START = 2 * AVAILABLE + 1, 2 * RUNNING, 2 * RUNNING + 1
+# The levels that are added up, in threads. The last three are by hold, and then for none.
 FREE = len(HOLDS)
-# What the cluster counts, in threads.
-THREADS, BUSY, SLOW, LOST, OTHERS, STALLED, EMPTY, ELSEWHERE, AFTER_WAITS, AFTER_SLOW, ALONE = (
-    range(11)
-)
-WAITING = ALONE + 1
-SPARE = WAITING + FREE + 1
-LEVELS = SPARE + FREE + 1
-BLOCKED = HOLDS.index(Cause.BLOCKED)
+SLOW, LOST, OTHERS, BUSY = range(4)
+WAITING, SPARE, LEVELS = (BUSY + n * (FREE + 1) for n in (1, 2, 3))
+MOST_LOOKS = 30_000
 
 
 class Usage(NamedTuple):
@@ -55,99 +55,121 @@ class Special(NamedTuple):
     foreign: Iterable[int]
 
 
-def sweep(tasks: TaskTable, workers: Sequence[Worker], special: Special, bins: Bins) -> list[Usage]:
-    # A change is one integer, since a million tasks make three million of them.
-    places = 2 * COUNTS * len(workers)
-    changes = sorted(_changes(tasks, workers, special, bins.edges[0], places))
-    counts = [[0] * COUNTS for _ in workers]
-    shares: list[tuple[int, ...]] = [(0, 0, 0, 0, 0, FREE)] * len(workers)
-    levels: list[float] = [0] * LEVELS
-    waiting = spare = queued = position = 0
-    usages = []
-    for edge, length in zip(bins.edges[1:], bins.lengths, strict=True):
-        sums, limit = [level * length for level in levels], edge * places
-        while position < len(changes) and changes[position] < limit:
-            time, code = divmod(changes[position], places)
-            position += 1
-            number, code = divmod(code, 2 * COUNTS)
-            kind, own, left = code >> 1, counts[number], edge - time
-            step = 1 if code & 1 else -1
-            own[kind] += step
-            if kind == RUNNING:
-                own[AVAILABLE] -= code & 1
-            elif STRAGGLING <= kind <= FOREIGN:
-                levels[SLOW + kind - STRAGGLING] += step
-                sums[SLOW + kind - STRAGGLING] += step * left
+class _Threads:
+    """One worker's. `queued` tasks are available, with no thread to wait for them."""
 
-            old, threads = shares[number], workers[number].threads * own[PRESENT]
-            hold = old[5] if kind < FIRST_HOLD else _hold(own)
-            busy = own[RUNNING] if own[RUNNING] < threads else threads
-            available = own[AVAILABLE] if own[PRESENT] else 0
-            waits = available if available < threads - busy else threads - busy
-            new = threads, busy, waits, threads - busy - waits, available - waits, hold
-            if new == old and kind != STRAGGLING:
+    __slots__ = ("busy", "counts", "hold", "queued", "running", "size", "spare", "waiting")
+
+    def __init__(self, size: int) -> None:
+        self.size, self.counts, self.hold = size, [0] * (CODES // 2), FREE
+        self.running = self.busy = self.waiting = self.spare = self.queued = 0
+
+    def change(self, code: int) -> None:
+        counts, kind = self.counts, code >> 1
+        counts[kind] += 1 if code & 1 else -1
+        if kind >= FIRST_HOLD:
+            held = counts[FIRST_HOLD:]
+            self.hold = held.index(next(filter(None, held))) if any(held) else FREE
+        elif kind == PRESENT:
+            available, threads = self.waiting + self.queued, self.size * counts[PRESENT]
+            self.busy = min(self.running, threads)
+            self.waiting = min(available, threads - self.busy)
+            self.spare, self.queued = threads - self.busy - self.waiting, available - self.waiting
+
+
+def sweep(tasks: TaskTable, workers: Sequence[Worker], special: Special, bins: Bins) -> list[Usage]:
+    """What depends on all workers at once is looked at only now and then in a large job."""
+    # A change is one integer, since a million tasks make three million of them.
+    places = CODES * len(workers)
+    changes = sorted(_changes(tasks, workers, special, bins.edges[0], places))
+    step = sum(bins.lengths) // MOST_LOOKS + 1 if len(changes) > MOST_LOOKS else 1
+    pools, levels = [_Threads(worker.threads) for worker in workers], [0] * LEVELS
+    queued = last = 0
+    usages = []
+    for start, edge in pairwise(bins.edges):
+        sums, following = [level * (edge - start) for level in levels], [0.0] * 5
+        first, last, looked = last, bisect_left(changes, edge * places), start
+        for change in changes[first:last]:
+            time, code = divmod(change, places)
+            if time - looked >= step:
+                length = time - looked - (time - looked) % step
+                _follow(following, levels, queued, length)
+                looked += length
+            own, code, left = pools[code // CODES], code % CODES, edge - time
+            if code > START:
+                queued += _change(own, code, levels, sums, left)
                 continue
-            shares[number] = new
-            waiting, spare, queued = (
-                waiting + waits - old[2],
-                spare + new[3] - old[3],
-                queued + new[4] - old[4],
-            )
-            if new[:4] != old[:4] or hold != old[5]:
-                for level, change in _differences(old, new):
-                    levels[level] += change
-                    sums[level] += change * left
-            if spare or levels[EMPTY] or levels[ELSEWHERE] or levels[AFTER_WAITS] or levels[ALONE]:
-                for level, value in _following(levels, waiting, spare, queued):
-                    sums[level] += (value - levels[level]) * left
-                    levels[level] = value
-        usages.append(_usage(sums))
+            # A task's change moves at most one thread from one level to another.
+            own.running += (code == START) - (code == FINISH)
+            if code == ARRIVAL and own.spare:
+                own.spare, own.waiting, source, goal = (
+                    own.spare - 1,
+                    own.waiting + 1,
+                    SPARE,
+                    WAITING,
+                )
+            elif code == START and own.waiting:
+                own.waiting, own.busy, source, goal = own.waiting - 1, own.busy + 1, WAITING, BUSY
+            elif code != FINISH:
+                more = 1 if code == ARRIVAL else -1
+                own.queued, queued = own.queued + more, queued + more
+                continue
+            elif own.running >= own.busy:
+                continue
+            elif own.queued:
+                own.queued, queued = own.queued - 1, queued - 1
+                own.busy, own.waiting, source, goal = own.busy - 1, own.waiting + 1, BUSY, WAITING
+            else:
+                own.busy, own.spare, source, goal = own.busy - 1, own.spare + 1, BUSY, SPARE
+            levels[source + own.hold] -= 1
+            sums[source + own.hold] -= left
+            levels[goal + own.hold] += 1
+            sums[goal + own.hold] += left
+        _follow(following, levels, queued, edge - looked)
+        usages.append(_usage(sums, following))
     return usages
 
 
-def _hold(counts: Sequence[int]) -> int:
-    return next((hold for hold in range(FREE) if counts[FIRST_HOLD + hold] > 0), FREE)
+def _change(own: _Threads, code: int, levels: list[int], sums: list[int], left: int) -> int:
+    """Gives the change in the number of queued tasks."""
+    hold, before, queued = own.hold, (own.busy, own.waiting, own.spare), own.queued
+    if STRAGGLING <= code >> 1 <= FOREIGN:
+        level, more = SLOW + (code >> 1) - STRAGGLING, 1 if code & 1 else -1
+        levels[level] += more
+        sums[level] += more * left
+        return 0
+    own.change(code)
+    if own.hold != hold or code >> 1 == PRESENT:
+        after = own.busy, own.waiting, own.spare
+        for level, old, new in zip((BUSY, WAITING, SPARE), before, after, strict=True):
+            levels[level + hold] -= old
+            sums[level + hold] -= old * left
+            levels[level + own.hold] += new
+            sums[level + own.hold] += new * left
+    return own.queued - queued
 
 
-def _differences(old: Sequence[int], new: Sequence[int]) -> Iterable[tuple[int, int]]:
-    if old[5] == new[5] != BLOCKED and old[0] == new[0]:
-        return (
-            (BUSY, new[1] - old[1]),
-            (WAITING + new[5], new[2] - old[2]),
-            (SPARE + new[5], new[3] - old[3]),
-        )
-    return [
-        (level, sign * amount)
-        for sign, (threads, busy, waiting, spare, _, hold) in ((-1, old), (1, new))
-        for level, amount in (
-            *((THREADS, threads), (BUSY, busy), (STALLED, busy * (hold == BLOCKED))),
-            *((WAITING + hold, waiting), (SPARE + hold, spare)),
-        )
-    ]
+def _follow(sums: list[float], levels: Sequence[int], queued: int, length: int) -> None:
+    if not (spare := sum(levels[SPARE:])):
+        return
+    busy, waiting = sum(levels[BUSY:WAITING]), sum(levels[WAITING:SPARE])
+    slow, each = min(levels[SLOW], busy), spare / (busy + waiting or 1)
+    empty = 0 if busy or waiting else spare
+    for place, level in enumerate((slow, empty, min(spare, queued), each * waiting, each * slow)):
+        sums[place] += level * length
 
 
-def _following(
-    levels: Sequence[float], waiting: int, spare: int, queued: int
-) -> Iterable[tuple[int, float]]:
-    active, slow = levels[BUSY] + waiting, min(levels[SLOW], levels[BUSY])
-    each = spare / active if active else 0
-    return (
-        (EMPTY, 0 if active else spare),
-        (ELSEWHERE, min(spare, queued)),
-        (AFTER_WAITS, each * waiting),
-        (AFTER_SLOW, each * slow),
-        (ALONE, slow if spare else 0),
-    )
-
-
-def _usage(sums: Sequence[float]) -> Usage:
+def _usage(sums: Sequence[int], following: Sequence[float]) -> Usage:
     def by_hold(first: int) -> dict[Cause | None, float]:
         return dict(zip((*HOLDS, None), sums[first : first + FREE + 1], strict=True))
 
-    plain = (THREADS, BUSY, LOST, OTHERS, STALLED, ALONE, EMPTY, ELSEWHERE, AFTER_WAITS, AFTER_SLOW)
-    threads, busy, *parts = (max(sums[level], 0) for level in plain)
-    parts[:2] = min(parts[0], busy), min(parts[1], busy)
-    return Usage(threads, busy, *parts, by_hold(WAITING), by_hold(SPARE))  # type: ignore[call-arg, arg-type]
+    busy, spare = sum(sums[BUSY:WAITING]), sum(sums[SPARE:])
+    alone, empty, elsewhere, after_waits, after_stragglers = following
+    return Usage(
+        *(sum(sums[BUSY:]), busy, min(sums[LOST], busy), min(sums[OTHERS], busy)),
+        *(sums[BUSY + HOLDS.index(Cause.BLOCKED)], alone, min(empty, spare), elsewhere),
+        *(after_waits, after_stragglers, by_hold(WAITING), by_hold(SPARE)),
+    )
 
 
 def _changes(
@@ -155,7 +177,7 @@ def _changes(
 ) -> Iterator[int]:
     """What came before the first bin happens at its start."""
     numbers = {key: number for number, worker in enumerate(workers) for key in worker.keys}
-    bases = [2 * COUNTS * numbers.get(key, -1) for key in tasks.processes]
+    bases = [CODES * numbers.get(key, -1) for key in tasks.processes]
 
     def both(base: int, kind: int, interval: Interval) -> Iterable[int]:
         start, end = max(interval[0], first), interval[1]
@@ -166,20 +188,21 @@ def _changes(
     for process, available, start, end in zip(*columns, strict=True):
         if (base := bases[process]) >= 0 and end > first:
             start = start if start > first else first
-            yield (available if available > first else first) * places + base + 2 * AVAILABLE + 1
-            yield start * places + base + 2 * RUNNING + 1
-            yield (end if end > start else start + 1) * places + base + 2 * RUNNING
+            yield (available if available > first else first) * places + base + ARRIVAL
+            yield start * places + base + START
+            yield (end if end > start else start + 1) * places + base + FINISH
     for kind, chosen in zip((STRAGGLING, WASTED, FOREIGN), special, strict=True):
         for task in chosen:
             if (base := bases[tasks.process[task]]) >= 0:
                 yield from both(base, kind, (tasks.start[task], tasks.end[task]))
     for number, worker in enumerate(workers):
-        base = 2 * COUNTS * number
+        base = CODES * number
         yield from both(base, PRESENT, (worker.since, worker.until))
         for start, end in worker.lost:
-            yield from list(both(base, AVAILABLE, (start, end)))[:1]
+            if end > first:
+                yield max(start, first) * places + base + ARRIVAL
             yield from both(base, RUNNING, (start, end))
             yield from both(base, WASTED, (start, end))
         for cause, intervals in worker.holds.items():
-            for interval in intervals:
+            for interval in joined(intervals):
                 yield from both(base, FIRST_HOLD + HOLDS.index(cause), interval)

@@ -65,11 +65,11 @@ def workers_of(source: Source, tasks: TaskTable) -> tuple[list[Worker], bool]:
 def _follow(source: Source, workers: dict[str, Worker], tasks: TaskTable) -> None:
     events, origin = source.telemetry.events(), source.manifest.started or 0
     for worker in workers.values():
-        if (process := worker.process) and process.started is not None:
-            # Its tasks cannot have run before it joined, which not every capture records.
+        # Without events, a worker was there for as long as it was profiled.
+        process = None if events else worker.process
+        if process and process.started is not None and process.stopped is not None:
             worker.since = round((process.started - origin) * MICROSECONDS)
-            if not events and process.stopped is not None:
-                worker.until = round((process.stopped - origin) * MICROSECONDS)
+            worker.until = round((process.stopped - origin) * MICROSECONDS)
     joined, paused, replaced = set(), dict[str, int](), list[Worker]()
     for event in events:
         if (worker := workers.get(event.process)) is None:  # type: ignore[assignment]

@@ -7,7 +7,7 @@ from procprof.answers.why.story import Story, at, sentences, took
 from procprof.words import plural, size
 
 CAUSES = (Cause.PAUSED,)
-LEAST_SHARE = 0.1
+LEAST_SHARE = 0.05
 
 
 def tell(job: Job) -> Story | None:

@@ -7,7 +7,7 @@ from procprof.answers.why.story import Story, sentences, took
 from procprof.words import size
 
 CAUSES = (Cause.SPILL,)
-LEAST_SHARE = 0.1
+LEAST_SHARE = 0.05
 
 
 def tell(job: Job) -> Story:

@@ -1,0 +1,254 @@
+"""Each kind of finding, on a made-up job whose cost is known."""
+
+from made_up_job import MadeUpJob, kinds_of, started
+from pytest import approx
+
+from procprof.answers.why.finding import all_kinds
+from procprof.telemetry.model import RETRIED, RunningTask
+
+MIB = 2**20
+
+
+def only(job, kind, seconds, **selectors):
+    (finding,) = job.why(**selectors)["findings"]
+    assert (finding["kind"], finding["seconds"]) == (kind, approx(seconds, rel=0.05))
+    return finding
+
+
+def test_the_kinds_are_those_that_programs_rely_on():
+    assert " ".join(sorted(all_kinds())) == (
+        "blocked-loop client-bound cpu-starved gc gil imbalance io large-graph lock lost-work "
+        "paused scheduler-bound spill straggler tiny-tasks too-few-tasks transfer"
+    )
+
+
+def test_a_healthy_job_has_no_finding_and_says_what_it_computed():
+    job = started()
+    for second in range(8):
+        job.wave(second, second + 0.99, stack="solve:7;numpy::dot")
+    answer = job.why()
+    assert answer["findings"] == []
+    assert "busy computing, mostly in solve (job.py:7)" in answer["summary"]
+
+
+def test_a_client_that_works_between_two_graphs():
+    job = started()
+    job.wave(0, 2)
+    job.client(0, 2)
+    job.client(2, 8, "main;prepare:12", "sleep")
+    job.graph(8)
+    job.wave(8, 10)
+    job.client(8, 10)
+    finding = only(job, "client-bound", 6)
+    assert (finding["function"], finding["line"]) == ("prepare", 12)
+    assert (finding["start"], finding["stop"]) == approx((2, 8), abs=0.25)
+    assert finding["command"] == "procprof lines prepare run --role client"
+
+
+def test_a_client_that_was_not_sampled_is_still_blamed_for_its_silence():
+    job = started()
+    job.wave(0, 2)
+    job.graph(8)
+    job.wave(8, 10)
+    assert "procprof run" in only(job, "client-bound", 6)["summary"]
+
+
+def test_many_small_computes_are_the_clients_doing_and_not_a_narrow_graph():
+    job = MadeUpJob()
+    for second in range(8):
+        job.graph(second)
+        job.task(0, second, second + 0.99)
+    job.client(0, 8, "main;each:5;distributed.client::Client.get;distributed.utils::sync")
+    finding = only(job, "client-bound", 6)
+    assert finding["function"] == "each"
+    assert "dask.compute" in finding["advice"]
+
+
+def test_data_in_the_graph_takes_the_building_of_it_too():
+    job = MadeUpJob()
+    job.client(0, 3, "main:9;dask.delayed::delayed", "python")
+    job.client(3, 7)
+    job.graph(4, 2, tasks=4, nbytes=400 * MIB)
+    job.wave(6, 7)
+    finding = only(job, "large-graph", 6)
+    assert "100 MiB a task" in finding["summary"]
+    assert (finding["function"], finding["line"]) == ("main", 9)
+
+
+def spaced(job, length, pace, count):
+    for turn in range(count):
+        job.wave((turn + 1) * pace - length, (turn + 1) * pace)
+
+
+def test_tiny_tasks_load_the_scheduler_and_the_workers_alike():
+    job = started()
+    spaced(job, 0.001, 0.01, 400)
+    job.loop("scheduler", 0, 4)
+    job.loop("worker", 0, 4, share=1.6)
+    assert only(job, "tiny-tasks", 3.6)["prefix"] == "work"
+
+
+def test_a_scheduler_that_is_the_only_busy_loop():
+    job = started()
+    spaced(job, 0.01, 0.1, 40)
+    job.loop("scheduler", 0, 4)
+    job.loop("worker", 0, 4, share=0.1)
+    assert "100% busy" in only(job, "scheduler-bound", 3.6)["summary"]
+
+
+def test_a_plugin_that_loads_the_scheduler_is_named():
+    job = started()
+    spaced(job, 0.01, 0.1, 40)
+    job.loop("scheduler", 0, 4, "distributed.scheduler::transition;Audit.transition:4")
+    assert only(job, "scheduler-bound", 3.6)["function"] == "Audit.transition"
+
+
+def test_one_long_task_and_a_chain_are_told_apart():
+    single, chain, last = started(), started(), ()
+    single.task(0, 0, 8, "fit")
+    for second in range(8):
+        last = [chain.task(0, second, second + 1, "step", after=last)]
+    assert "at least 8 tasks" in only(single, "too-few-tasks", 6)["advice"]
+    assert "8 of those can only run one after another" in only(chain, "too-few-tasks", 6)["summary"]
+
+
+def test_a_straggler_is_named_and_its_sleep_is_no_second_finding():
+    job = started()
+    job.wave(0, 1, [1, 2, 3])
+    slow = job.task(0, 0, 9, state="sleep")
+    finding = only(job, "straggler", 8)
+    assert (finding["key"], finding["prefix"], finding["process"]) == (f"work-{slow}", "work", "w0")
+
+
+def test_a_slow_task_that_others_work_beside_is_no_straggler():
+    job = started()
+    job.task(0, 0, 8)
+    for second in range(8):
+        job.wave(second, second + 1, [1, 2, 3])
+    assert kinds_of(job.why()) == []
+
+
+def test_tasks_that_queue_on_one_worker():
+    job = started()
+    for second in range(20):
+        job.wave(second, second + 1, [2, 3])
+    assert only(job, "imbalance", 9.5)["process"] == "w1"
+
+
+def test_the_gil_is_blamed_on_its_holder():
+    job = started(1, 4)
+    job.task(0, 0, 8, "apply", state="python", stack="score:18", blocking=3)
+    job.wave(0, 8, [1, 2, 3], prefix="load", state="gil-wait", stack="parse:3")
+    finding = only(job, "gil", 6)
+    assert (finding["function"], finding["line"]) == ("score", 18)
+    assert "4 workers of 1 thread" in finding["advice"]
+
+
+def test_waits_for_a_collector_are_the_collectors():
+    job = started(1, 4)
+    job.task(0, 0, 8, state="gc", stack="build:3", blocking=3)
+    job.wave(0, 8, [1, 2, 3], state="gil-wait")
+    assert only(job, "gc", 8)["function"] == "build"
+
+
+def test_each_other_state_is_its_own_kind():
+    for state, kind in {
+        "lock": "lock",
+        "io": "io",
+        "sleep": "io",
+        "core-wait": "cpu-starved",
+    }.items():
+        job = started()
+        job.wave(0, 8, state={state: 0.75, "native": 0.25}, stack="fetch:5;socket::recv")
+        assert only(job, kind, 6)["function"] == "fetch"
+
+
+def test_imports_are_no_finding_even_where_they_look_like_one():
+    job = started()
+    job.task(0, 0, 6, state="python", stack="work;importlib._bootstrap::_find_and_load")
+    job.wave(0, 0.1, [1, 2, 3])
+    answer = job.why()
+    assert kinds_of(answer) == []
+    assert "Imports" in answer["summary"]
+
+
+def test_a_blocked_scheduler_is_not_also_saturated():
+    job = started()
+    job.wave(0, 1)
+    job.stall("scheduler", 1, 7, "distributed.scheduler::transition;Audit.flush:19")
+    job.wave(7, 8)
+    assert only(job, "blocked-loop", 6)["function"] == "Audit.flush"
+
+
+def test_threads_that_wait_for_a_blocked_worker_are_not_also_imbalance():
+    job = started()
+    job.wave(0, 1)
+    job.stall("w1", 1, 7, "Metrics.push:21", "lock")
+    job.wave(7, 8, [2, 3])
+    job.wave(8, 9, [2, 3])
+    finding = only(job, "blocked-loop", 6)
+    assert (finding["function"], finding["process"]) == ("Metrics.push", "w1")
+
+
+def test_threads_that_wait_for_a_paused_worker_are_not_also_imbalance():
+    job = started()
+    job.wave(0, 1)
+    job.event("pause", 1, "w1")
+    job.event("resume", 7, "w1")
+    job.wave(7, 8, [2, 3])
+    job.wave(8, 9, [2, 3])
+    job.gauge("w1", 0, 9, memory=900 * MIB, held=MIB)
+    assert "only 1 MiB" in only(job, "paused", 6)["summary"]
+
+
+def test_a_pause_while_results_spill_is_part_of_the_spilling():
+    job = started(1, 1)
+    first = job.task(0, 0, 1)
+    job.event("pause", 1, "w0")
+    job.event("resume", 3, "w0")
+    job.task(0, 6, 7, after=[first], disk=(3, 6))
+    job.gauge("w0", 0, 7, spilled=600 * MIB)
+    job.limits["w0"] = 1024 * MIB
+    summary = only(job, "spill", 5)["summary"]
+    assert all(fact in summary for fact in ("600 MiB", "1 GiB", "paused for 2.00 s"))
+
+
+def test_a_chain_that_waits_for_large_transfers_is_not_also_narrow():
+    job, last = started(), ()
+    for turn in range(4):
+        fetch = {"fetch": (2 * turn - 1.9, 2 * turn)} if turn else {}
+        last = [job.task(turn % 2 * 2, 2 * turn, 2 * turn + 0.1, after=last, **fetch)]
+    job.metric("get-data", "memory-read", "bytes", 900 * MIB)
+    job.metric("get-data", "memory-read", "count", 3)
+    assert "900 MiB" in only(job, "transfer", 5.7)["summary"]
+
+
+def test_a_death_costs_its_task_its_threads_and_the_results_made_again():
+    job = started(2, 1)
+    job.wave(0, 2)
+    job.task(0, 2, 4)
+    job.event("death", 4, "w1", running=(RunningTask("work", "work-9"),))
+    job.sent = 4
+    job.task(0, 4, 6, repeats=1)
+    job.task(0, 6, 8)
+    finding = job.why()["findings"][0]
+    assert (finding["kind"], finding["process"], finding["key"]) == ("lost-work", "w1", "work-9")
+    assert finding["seconds"] == approx(3, rel=0.05)
+
+
+def test_failed_attempts_are_lost_work():
+    job = started()
+    job.wave(0, 3, outcome=RETRIED)
+    job.sent = 3
+    job.wave(3, 6)
+    assert "4 failed attempts took 12.0 s" in only(job, "lost-work", 3)["summary"]
+
+
+def test_two_causes_are_ranked_by_their_cost_and_spans_part_them():
+    job = started()
+    job.wave(0, 3, prefix="write", state="lock", span="load")
+    job.graph(3)
+    job.wave(3, 8, prefix="read", state="io", span="fit")
+    assert kinds_of(job.why()) == ["io", "lock"]
+    only(job, "lock", 3, span="load")
+    assert only(job, "io", 4, since=4.0)["command"].endswith("--from 4s")
