@@ -40,7 +40,7 @@ typedef struct {
     int64_t recent_cpu_ns, recent_core_wait_ns, preemptions;
     int64_t sampled_until_ns, used_ns, system_ns, growth_weight;
     State state;
-    bool is_read, is_in_doubt, has_ended;
+    bool is_read, is_in_doubt, is_collecting, has_ended;
     Stay stay;
     uint64_t places[MAX_DEPTH];
     Stack stack;
@@ -239,7 +239,8 @@ static bool look_at(Work *work, Watch *watch, int64_t wall_ns)
     watch->state = is_holder ? PYTHON : is_on_core ? NATIVE : state_without_gil(watch->tid, work->runtime);
     if ((watch->state == PYTHON || watch->state == NATIVE) && !is_on_core)
         doubt_core(watch, wall_ns);
-    if (watch->state == PYTHON && work->collector == state.thread_id)
+    watch->is_collecting = is_holder && work->collector == state.thread_id;
+    if (watch->state == PYTHON && watch->is_collecting)
         watch->state = GC;
     return is_holder;
 }
@@ -249,16 +250,17 @@ static void note(Work *work, Watch *watch, const Watch *holder, int64_t until_ns
     Stay *stay = &watch->stay;
     int64_t label = (uint32_t)watch->task, wall_ns = until_ns - watch->sampled_until_ns;
     size_t size = watch->stack.depth * sizeof(uint64_t);
+    State state = watch->state == CORE_WAIT && watch->is_collecting ? GC_CORE_WAIT : watch->state;
     Stay held = {0};
     if (holder && watch->state == GIL_WAIT)
         held = (Stay){holder->tid, holder->stay.ident, .label = (uint32_t)holder->task};
-    if (!stay->count || stay->label != label || stay->state != watch->state ||
+    if (!stay->count || stay->label != label || stay->state != state ||
         stay->holder_tid != held.tid || stay->holder_label != held.label ||
         (size_t)stay->depth != watch->stack.depth ||
         memcmp(watch->places, watch->stack.places, size)) {
         end_stay(work, watch);
         memcpy(watch->places, watch->stack.places, size);
-        *stay = (Stay){watch->tid, stay->ident, label, watch->state, held.tid, held.ident, held.label,
+        *stay = (Stay){watch->tid, stay->ident, label, state, held.tid, held.ident, held.label,
                        .start_ns = watch->sampled_until_ns, .depth = (int64_t)watch->stack.depth};
     }
     stay->count++;

@@ -26,8 +26,8 @@ int add_sampler(PyObject *module);
 #define MAX_DEPTH 1000
 #define OFFSET_BITS 20
 
-/* As in STATES of sampler/stays.py. */
-typedef enum { UNKNOWN, PYTHON, NATIVE, GC, GIL_WAIT, CORE_WAIT, LOCK, IO, SLEEP } State;
+/* As in sampler/stays.py. */
+typedef enum { UNKNOWN, PYTHON, NATIVE, GC, GIL_WAIT, CORE_WAIT, LOCK, IO, SLEEP, GC_CORE_WAIT } State;
 
 typedef struct {
     char *data;

@@ -13,7 +13,7 @@ from .native_sampler import NativeSampler
 from .paths import LinePaths
 from .pauses import Collections, Sighting, Stalls
 from .slices import Slices
-from .stays import STATES, CodeBook, Sampler, Stay
+from .stays import CORE_WAIT, GC, GC_CORE_WAIT, STATES, CodeBook, Sampler, Stay
 
 DEFAULT_RATE = 100.0
 MAX_THREAD_NAMES = 4096
@@ -132,7 +132,9 @@ class SampleProbe:
         who = self._who(stay.ident, stay.tid, stay.label)
         if not isinstance(who, int) and is_own_thread(who[1]):
             return
-        path = self.paths.row(stay.stack, stay.state)
+        path = self.paths.row(stay.stack, GC if stay.state == GC_CORE_WAIT else stay.state)
+        if stay.state == GC_CORE_WAIT:
+            stay = stay._replace(state=CORE_WAIT)
         if stay.blocking_ns or stay.ident in self._stalls.ticks:
             times = stay.start_ns, stay.start_ns + stay.wall_ns
             seen = Sighting(stay.ident, *times, max(path, -1), stay.state, stay.blocking_ns)

@@ -9,6 +9,8 @@ from ..names import Function, Names, builtin
 STATES = ("", "python", "native", "gc", "gil-wait", "core-wait", "lock", "io", "sleep")
 """The first stands for a state that the platform hides."""
 UNKNOWN, GC, GIL_WAIT, LOCK, SLEEP = map(STATES.index, ("", "gc", "gil-wait", "lock", "sleep"))
+CORE_WAIT, GC_CORE_WAIT = STATES.index("core-wait"), len(STATES)
+"""Only a stay has the second: a wait for a core, in the middle of a collection."""
 LEAVES = {
     GC: COLLECTION,
     SLEEP: builtin("<built-in method time.sleep>"),

@@ -1,6 +1,8 @@
 """The bounds are loose enough for chance. `scripts/benchmark state_accuracy` gives the figures."""
 
 import gc
+import os
+import subprocess
 import sys
 import threading
 import time
@@ -45,6 +47,22 @@ def test_a_wait_for_the_gil_knows_who_held_it(out):
     assert samples.contexts[context]["holder_thread"] == "other"
     _, path = max(totals, key=lambda key: totals[key][3])
     assert samples.frames(path)[0][0].name.endswith("hold")
+
+
+def test_a_collection_that_waits_for_a_core_is_still_a_collection(out):
+    kept, cores = [[] for _ in range(200_000)], os.sched_getaffinity(0)
+    with procprof.capture(output=out, roles="client", engine="sample", rate=200):
+        os.sched_setaffinity(0, [min(cores)])
+        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as rival:
+            try:
+                for _ in range(5):
+                    collect()
+            finally:
+                rival.kill()
+                os.sched_setaffinity(0, cores)
+    del kept
+    waiting = procprof.load(out).top(focus="collect", state="core-wait").to_dict()["functions"]
+    assert waiting[0]["name"] == "<garbage collection>"
 
 
 @pytest.mark.parametrize("engine", ["cprofile", "trace", "sample"])
