@@ -3,6 +3,7 @@
 import csv
 import shutil
 import sys
+from importlib.util import find_spec
 
 import pytest
 
@@ -133,7 +134,10 @@ def lines_have_their_time_state_and_source(job):
     assert lines[8]["seconds"] > lines[5]["seconds"] > 0.1
     assert (next(iter(lines[5]["states"])), next(iter(lines[8]["states"]))) == ("sleep", "lock")
     assert "lock.acquire(timeout=0.9)" in str(table)
-    assert list(table.to_pandas().line) == sorted(lines)
+    assert list(lines) == sorted(lines)
+    # The environments of other Pythons have no pandas.
+    if find_spec("pandas"):
+        assert list(table.to_pandas().line) == list(lines)
 
 
 def a_stall_has_its_time_and_its_stack(job):

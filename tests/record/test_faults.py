@@ -2,6 +2,7 @@
 
 import resource
 import signal
+import time
 import weakref
 from functools import partial
 
@@ -62,6 +63,7 @@ def test_workers_that_join_retire_and_restart_keep_their_whole_profiles(spare_cl
 def test_a_killed_worker_keeps_its_last_checkpoint_or_is_listed_as_lost(spare_cluster, out):
     cluster = spare_cluster
     capture = cluster.start_capture(out, "--checkpoint", 0.3, "--strict")
+    cluster.client.submit(time.sleep, 0.5, key="nap-1", workers=["w0"]).result()
     mark(cluster, "w0", 3)
     wait_until(lambda: marks_on_disk(out, "w0") == 3)
     cluster.workers["w0"].kill()
@@ -71,6 +73,8 @@ def test_a_killed_worker_keeps_its_last_checkpoint_or_is_listed_as_lost(spare_cl
     assert read_manifest(out)["state"] == "partial"
     assert calls(out, "worker", "marker") == 3
     assert "w0" in " ".join(procprof_json("top", out)["warnings"])
+    sampled = procprof_json("top", out, "--role", "worker", "--by", "prefix", "--from", "0.001s")
+    assert {row["name"]: row["self_seconds"] for row in sampled["groups"]}["nap"] > 0.25
 
     second = out.with_name("second")
     cluster.add_worker()

@@ -84,6 +84,8 @@ def test_a_notebooks_functions_have_their_cell_unless_two_could_be_meant(cluster
     )
     assert on_workers == on_client and [place[1] for place in on_workers] == ["cell-2"] * 2
     assert ("<lambda>", "<dynamic-code>", "<dynamic-code>", 1) in places(out)
+    lines = procprof.load(out).lines("crunch", role="worker").to_dict()["lines"]
+    assert ("cell-2", 11) in {(line["module"], line["line"]) for line in lines}
 
 
 def test_namesakes_from_two_scripts_are_given_to_neither(watching):
