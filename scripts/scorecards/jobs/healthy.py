@@ -43,14 +43,14 @@ def dataframe_groupby(client):
 
 @job()
 def delayed_pipeline(client):
-    cleaned = [dask.delayed(simulate)(90, (n + 1) / 40) for n in range(32)]
+    cleaned = [dask.delayed(simulate)(90, (n + 1) / 40) for n in range(24)]
     scored = [dask.delayed(simulate)(130, part) for part in cleaned]
     dask.delayed(sum)(scored).compute()
 
 
 @job()
 def futures_of_uneven_size(client):
-    sizes = np.random.default_rng(0).uniform(50, 200, 56).tolist()
+    sizes = np.random.default_rng(0).uniform(50, 200, 40).tolist()
     return max(future.result() for future in as_completed(client.map(simulate, sizes)))
 
 

@@ -23,8 +23,8 @@ def parse_then_geocode(client):
 
 @job(Cause("tiny-tasks", prefix="to_celsius"), Cause("straggler", key="fit-5"))
 def convert_then_fit(client):
-    client.gather(client.map(to_celsius, range(2500)))
-    tolerances = [0.0004 if trial == 5 else 0.04 for trial in range(12)]
+    client.gather(client.map(to_celsius, range(700)))
+    tolerances = [0.0006 if trial == 5 else 0.04 for trial in range(12)]
     client.gather(client.map(fit, tolerances, key=[f"fit-{trial}" for trial in range(12)]))
 
 
@@ -37,5 +37,5 @@ def garbage_on_one_worker(client):
 @job(Cause("gil"), Cause("lost-work", prefix="flaky_export"), workers=1, threads=2)
 def retries_in_threads(client):
     with tempfile.TemporaryDirectory() as scratch:
-        exports = [dask.delayed(flaky_export)(Path(scratch, str(n))) for n in range(8)]
+        exports = [dask.delayed(flaky_export)(Path(scratch, str(n))) for n in range(6)]
         client.gather(client.compute(exports, retries=5))

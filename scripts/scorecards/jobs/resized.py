@@ -37,7 +37,7 @@ def narrow_pipeline(client):
 
 @job(for_scaling=True)
 def trivial_tasks(client):
-    client.gather(client.map(abs, range(5000)))
+    client.gather(client.map(abs, range(1300)))
 
 
 def make_block(seed):
@@ -54,4 +54,4 @@ def all_to_all(client):
 
 @job(for_scaling=True)
 def cpu_bound(client):
-    client.gather(client.map(simulate, [100] * 60, pure=False))
+    client.gather(client.map(simulate, [100] * 40, pure=False))

@@ -54,16 +54,16 @@ def status_polled_without_rest(client):
     for poller in pollers:
         poller.start()
     try:
-        da.ones(120 * 50_000, chunks=50_000).map_blocks(smooth, dtype=float).sum().compute()
+        da.ones(90 * 50_000, chunks=50_000).map_blocks(smooth, dtype=float).sum().compute()
     finally:
         done.set()
         for poller in pollers:
             poller.join()
 
 
-@job(Cause("tiny-tasks"), fix=Fix("bigger chunks", {"chunk": 500}))
-def small_chunks(client, chunk=25):
-    field = da.ones((1000, 1000), chunks=chunk)
+@job(Cause("tiny-tasks"), fix=Fix("bigger chunks", {"chunk": 450}))
+def small_chunks(client, chunk=50):
+    field = da.ones((900, 900), chunks=chunk)
     (field - field.mean(axis=0)).max().compute()
 
 
@@ -73,7 +73,7 @@ def to_celsius(fahrenheit):
 
 @job(Cause("tiny-tasks", prefix="to_celsius"))
 def task_per_record(client):
-    client.gather(client.map(to_celsius, range(5000)))
+    client.gather(client.map(to_celsius, range(1300)))
 
 
 class HealthCheck(WorkerPlugin):
@@ -91,7 +91,7 @@ class HealthCheck(WorkerPlugin):
 @job(Cause("blocked-loop", function="probe_mount"))
 def health_check_on_the_worker(client):
     client.register_plugin(HealthCheck(), name="health")
-    da.ones(16 * 200_000, chunks=200_000).map_blocks(smooth, dtype=float).sum().compute()
+    da.ones(8 * 200_000, chunks=200_000).map_blocks(smooth, dtype=float).sum().compute()
     client.unregister_worker_plugin("health")
 
 

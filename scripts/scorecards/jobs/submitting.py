@@ -29,8 +29,8 @@ def parsing_in_the_client(client):
     fix=Fix("one compute for all the results", {"together": True}),
 )
 def compute_in_a_loop(client, together=False):
-    readings = da.random.default_rng(0).random((200, 50_000), chunks=(1, -1))
-    means = [readings[day].mean() for day in range(200)]
+    readings = da.random.default_rng(0).random((100, 50_000), chunks=(1, -1))
+    means = [readings[day].mean() for day in range(100)]
     if together:
         return dask.compute(*means)
     results = []
@@ -53,11 +53,11 @@ def table_in_every_task(client, scatter=False):
     vocabulary = Vocabulary(150_000)
     if scatter:
         vocabulary = client.scatter(vocabulary, broadcast=True, hash=False)
-    client.gather([client.submit(encode, n, vocabulary, pure=False) for n in range(24)])
+    client.gather([client.submit(encode, n, vocabulary, pure=False) for n in range(12)])
 
 
 @job(Cause("large-graph"))
 def array_from_the_client(client):
-    image = np.ones((8000, 8000))
-    for threshold in range(3):
+    image = np.ones((6000, 6000))
+    for threshold in range(2):
         (da.from_array(image, chunks=(500, -1), name=False) > threshold).sum().compute()

@@ -32,7 +32,7 @@ def count_primes(start, stop):
 
 @job(Cause("gil", function="count_primes"), workers=1, threads=4, fix=PROCESSES)
 def python_loops_in_threads(client):
-    starts = range(1_000_000, 1_720_000, 30_000)
+    starts = range(1_000_000, 1_540_000, 30_000)
     dask.compute([dask.delayed(count_primes)(start, start + 30_000) for start in starts])
 
 
@@ -45,7 +45,7 @@ def checksum(account):
 
 @job(Cause("gil", function="checksum"), workers=1, threads=2)
 def map_over_rows(client):
-    accounts = dd.from_pandas(pd.Series(range(10**7, 10**7 + 100_000)), npartitions=16)
+    accounts = dd.from_pandas(pd.Series(range(10**7, 10**7 + 35_000)), npartitions=16)
     accounts.map(checksum, meta=(None, "i8")).sum().compute()
 
 
@@ -122,7 +122,7 @@ def build_tree(nodes):
 
 @job(Cause("gc", function="build_tree"))
 def many_small_containers(client):
-    client.gather(client.map(build_tree, [100_000] * 16, pure=False))
+    client.gather(client.map(build_tree, [100_000] * 14, pure=False))
 
 
 def filter_and_tidy(block):

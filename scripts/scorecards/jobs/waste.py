@@ -40,7 +40,7 @@ def flaky_export(log):
 @job(Cause("lost-work", prefix="flaky_export"))
 def retried_tasks(client):
     with tempfile.TemporaryDirectory() as scratch:
-        logs = [Path(scratch, str(n)) for n in range(14)]
+        logs = [Path(scratch, str(n)) for n in range(12)]
         client.gather(client.map(flaky_export, logs, retries=5))
 
 
@@ -65,7 +65,7 @@ def busy_host(client, neighbours=3):
         subprocess.Popen([sys.executable, "-c", spin]) for _ in range(neighbours * os.cpu_count())
     ]
     try:
-        signal = da.ones(20 * 200_000, chunks=200_000)
+        signal = da.ones(14 * 200_000, chunks=200_000)
         signal.map_blocks(smooth, passes=25, dtype=float).sum().compute()
     finally:
         for other in others:
