@@ -28,6 +28,15 @@ def tree_reduction(client):
 
 @job(workers=4, for_scaling=True)
 def narrow_pipeline(client):
+    chains = [None] * 3
+    for _ in range(12):
+        chains = [dask.delayed(pause)(0.25, chain) for chain in chains]
+    dask.compute(chains)
+
+
+@job(workers=4, for_scaling=True)
+def fan_out_rounds(client):
+    """Dask leaves a round's branches on the worker that has their input, and steals few."""
     state = None
     for _ in range(8):
         branches = [dask.delayed(pause)(0.3, state) for _ in range(3)]
