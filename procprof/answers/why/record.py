@@ -181,7 +181,7 @@ class Record:
         coding = self.metric(("get-data", "gather-dep"), "seconds", "serialize", "deserialize")
         moved = self.metric(("get-data",), "bytes", "memory-read", "disk-read")
         moves = self.metric(("get-data",), "count", "memory-read", "disk-read")
-        shuffled = self.metric(("p2p",), "bytes", "send", "p2p-shards")
+        shuffled = self.metric(("p2p",), "bytes", "shards")
         is_large = moved + shuffled > SMALL_RESULT_BYTES * max(moves, 1)
         return is_large or coding > max(0.3 * fetching, 0.002 * moves)
 

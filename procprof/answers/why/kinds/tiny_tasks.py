@@ -15,7 +15,9 @@ GOOD_LENGTH = 100_000
 def tell(job: Job) -> Story | None:
     tasks, prefix = len(job.chosen), job.counts.top
     each = job.ledger.time(*CAUSES) / max(tasks, 1)
-    if each > MOST_OVERHEAD or prefix is None:
+    rows = zip(job.ledger.weights(*CAUSES), job.usages, job.bins.lengths, strict=True)
+    outweighing = sum(time for time, usage, n in rows if time * usage.threads > usage.busy * n)
+    if each > MOST_OVERHEAD or prefix is None or outweighing < LEAST_SHARE * job.length / 2:
         return None
     times = min(max(GOOD_LENGTH / (job.mean_length or 1), 10), max(tasks / job.threads / 2, 10))
     return Story(

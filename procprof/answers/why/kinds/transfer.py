@@ -28,7 +28,7 @@ def tell(job: Job) -> Story:
             place,
         )
     prefix = Tally((job.prefix_of(task), job.tasks.fetch[task]) for task in job.chosen).top
-    moved = job.metric(("get-data", "p2p"), "bytes", "memory-read", "disk-read", "send")
+    moved = job.metric(("get-data", "p2p"), "bytes", "memory-read", "disk-read", "shards")
     coding = job.metric(("get-data", "gather-dep"), "seconds", "serialize", "deserialize")
     is_coding = coding * 1e6 > 0.3 * times[Cause.TRANSFER] * job.worker_count
     place = job.culprit(job.loops, Cause.TRANSFER)
