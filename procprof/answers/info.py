@@ -36,12 +36,13 @@ def source_info(source: Source, roles: Sequence[View], processes: Sequence[Proce
     manifest, window, telemetry = source.manifest, source.window(), source.telemetry
     unreadable = [reason for view in roles for reason in view.unreadable]
     unreadable += [telemetry.absent] if telemetry.damaged else []
-    alerts = tuple(dict.fromkeys((*mishaps(source), *unreadable, *shared_loops(processes))))
+    alerts = tuple(dict.fromkeys((*mishaps(source), *unreadable)))
     facts = [manifest.state, manifest.engine]
     facts += [] if manifest.started is None else [moment(manifest.started)]
     facts += [] if window is None else [f"{duration(window * NANOSECONDS)} window"]
     facts += [] if manifest.tasks is None else [plural(manifest.tasks, "task")]
     notes = Notes(source.name, " · ".join(facts), alerts, warnings=(*alerts, *manifest.warnings))
+    notes = notes.remarking(*shared_loops(processes))
     by_role, by_process = _role_table(source, notes, roles), _process_table(source, processes)
     settings = Table(
         Notes("Dask settings that differ from the defaults"),

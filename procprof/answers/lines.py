@@ -60,7 +60,7 @@ def source_lines(view: View, pattern: str) -> Answer:
         notes = notes.remarking(
             "Waits for the GIL that the function caused itself are on the lines that held it."
         )
-    if any(_source(lines[0].function) for lines in ranked):
+    if any(source_text(lines[0].function) for lines in ranked):
         notes = notes.remarking("The source is from this machine's files, as they are now.")
     columns: list[Column[SourceLine]] = [
         Column(
@@ -81,7 +81,7 @@ def source_lines(view: View, pattern: str) -> Answer:
             "words",
             states=lambda row: {s: n for s, n in row.states.items() if s},
         ),
-        Column("", lambda row: _source(row.function), "words"),
+        Column("", lambda row: source_text(row.function), "words"),
     ]
     head = replace(notes, statement="", remarks=())
     tables = [Table(head, columns, [])]
@@ -104,7 +104,7 @@ def _move_gil_waits(states: dict[int, Counter[str]], blocking: Counter[int]) -> 
     return moved_ns > 0
 
 
-def _source(function: Function) -> str:
+def source_text(function: Function) -> str:
     """A capture may be a stranger's, so only a file that could be Python's source is read."""
     path = Path(function.file)
     try:

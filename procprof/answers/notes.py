@@ -59,13 +59,13 @@ class Notes:
 def notes_for(view: View, marked: bool = False) -> Notes:
     """`marked` says that some figure that is shown is marked as an estimate."""
     sharing = [process for process in view.processes if view.role in process.shared_loop]
-    alerts = (*mishaps(view.source), *view.unreadable, *shared_loops(sharing))
+    alerts = (*mishaps(view.source), *view.unreadable)
     return Notes(
         title=_title(view),
         subtitle=" · ".join(_circumstances(view)),
         alerts=alerts,
         statement=_statement(view),
-        remarks=(*method(view), *[ESTIMATE_KEY] * marked),
+        remarks=(*shared_loops(sharing), *method(view), *[ESTIMATE_KEY] * marked),
         warnings=(*alerts, *view.source.manifest.warnings, *_engine_warnings(view)),
     )
 

@@ -300,11 +300,20 @@ class Capture:
         export(self.source, Path(path), format, selection, table)
         return Path(path)
 
-    def report(self, **selectors: Any) -> Report:
-        """One offline HTML page, to `save`. The selectors narrow its hotspots and profiles."""
+    def report(
+        self,
+        *,
+        baseline: Readable | Sequence[Readable] = (),
+        source: bool = False,
+        **selectors: Any,
+    ) -> Report:
+        """One offline HTML page, to `save`. The selectors narrow its hotspots and profiles.
+
+        `baseline` adds what changed since then, and `source` the text of the sampled lines.
+        """
         from procprof.render.report.page import report
 
-        return report(self.source, selection_from(selectors))
+        return report(self.source, selection_from(selectors), _sources(baseline or ()), source)
 
     def bundle(
         self,

@@ -38,15 +38,21 @@ def why_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options
     show(opened(sources, strict).why(**options), as_json)
 
 
-@reading_command("report", "report before -o before.html", "report scheduler.pstat worker-*.pstat")
+@reading_command(
+    "report", "report after --baseline before -o diff.html", "report scheduler.pstat worker-*.pstat"
+)
+@click.option(
+    "--baseline", metavar="SOURCE", multiple=True, help="Add what changed since this run."
+)
+@click.option("--source", is_flag=True, help="Include the sampled lines of this machine's files.")
 @output_option(f"By default, {REPORT_NAME} in the capture, or else here.")
 def report_command(
     sources: tuple[str, ...], output: Path | None, strict: bool, **options: Any
 ) -> None:
     """Write one offline HTML report.
 
-    It has a summary, a timeline of tasks, CPU and memory, the profiles of each role and topic,
-    and Dask's fine performance metrics. The selectors narrow the hotspots and the profiles.
+    It leads from the findings of `why` to a timeline, and from any range of that to the profiles
+    and their lines. The selectors narrow the hotspots and the profiles.
     """
     if output and output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter(f"{output.name} does not end in .html", param_hint="-o")

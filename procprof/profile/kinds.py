@@ -56,6 +56,19 @@ _PLUMBING_MODULES = (
     "tornado.platform.",
     "tornado.concurrent.",
 )
+# What stands between the start of a process or thread and its work.
+_LAUNCHER_PACKAGES = (
+    *("threading.", "runpy.", "click.", "multiprocessing.", "concurrent.futures.", "uvloop."),
+    *("asyncio.runners.", "tornado.platform.", "dask.__main__.", "dask.cli.", "distributed.cli."),
+    *("distributed.process.", "distributed.compatibility.", "distributed.threadpoolexecutor."),
+    *("distributed._concurrent_futures_thread.", "procprof."),
+)
+_LAUNCHERS = {
+    "asyncio.base_events": {"run_forever", "run_until_complete"},
+    "distributed.nanny": {"_run"},
+    "distributed.utils": {"run_loop", "wrapper", "<lambda>"},
+}
+_CONSOLE_SCRIPT = re.compile(r"[\\/](?:bin|Scripts)[\\/][\w-]+$|^<string>$")
 # A bundle's paths begin with three dots, or in its samples a library's with `installed`.
 _STANDARD = re.compile(r"[\\/](?:python[\d.]*t?|site-packages|Lib)[\\/]|^\.\.\./")
 _INSTALLED = re.compile(r"(?:site|dist)-packages[\\/]|[\\/]bin[\\/][\w-]+$|^installed/\.")
@@ -116,6 +129,17 @@ def is_plumbing(function: Function) -> bool:
     if function.module == "functools":
         return bare_name(function) == "wrapper"
     return f"{function.module}.".startswith(_PLUMBING_MODULES) and not is_event_loop(function)
+
+
+def is_launcher(function: Function) -> bool:
+    """Such a frame says nothing where only its like are above it."""
+    if function.file == BUILTIN_FILE:
+        return short_name(function) in ("exec", "Context.run")
+    return (
+        (f"{function.module}.".startswith(_LAUNCHER_PACKAGES) and not is_users(function))
+        or bare_name(function) in _LAUNCHERS.get(function.module, ())
+        or (function.name == "<module>" and bool(_CONSOLE_SCRIPT.search(function.file)))
+    )
 
 
 def is_pythons(function: Function) -> bool:

@@ -15,7 +15,8 @@ OUTCOMES = ("ok", "error", "retried")
 OK, ERROR, RETRIED = range(3)
 PROCESS_COLUMNS = ("cpu", "memory", "held", "spilled")
 HOST_COLUMNS = ("received", "sent", "read", "written")
-GAUGES = ("memory", "held", "spilled")
+LIMIT = "limit"
+GAUGES = ("memory", "held", "spilled", LIMIT)
 EVENT_KINDS = ("join", "leave", "death", "pause", "resume", "graph")
 
 

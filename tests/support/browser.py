@@ -63,3 +63,11 @@ def offline_page(browser, path, **options):
         page.goto(url)
         yield page
     assert problems == []
+
+
+def point(page, panel, across, down=0.5):
+    """A place in one of the timeline's charts."""
+    area = page.locator(f"[data-panel={panel}] .u-over")
+    area.scroll_into_view_if_needed()
+    box = area.bounding_box()
+    return box["x"] + across * box["width"], box["y"] + down * box["height"]

@@ -12,7 +12,7 @@ from procprof.agent.servers import task_listener
 from procprof.agent.telemetry import resources, workers
 from procprof.agent.telemetry.task_stream import OK, TaskStream
 from procprof.answers.timeline.panels import timeline
-from procprof.answers.timeline.task_chart import MOST_PREFIXES
+from procprof.answers.timeline.task_chart import MOST_PREFIXES, task_chart
 from procprof.record.cluster.peers import Peer
 from procprof.telemetry.corrections import Delays
 from procprof.telemetry.model import COMPUTE, Samples
@@ -137,7 +137,9 @@ def test_a_scheduler_whose_owner_is_gone_holds_a_bounded_stream_and_an_exact_cou
 def test_aggregating_keeps_totals_exact_and_shows_how_busy_the_threads_were(tmp_path):
     truth = write_capture(tmp_path / "c", tasks=6000, workers=60)
     source = procprof.load(tmp_path / "c").source
-    chart = timeline(source.manifest, source.telemetry, most_intervals=1000).tasks
+    chart = task_chart(
+        source.telemetry.tasks, source.manifest.processes, 10**7, most_intervals=1000
+    )
 
     assert chart.cells and len(chart.rows) == 60
     assert {total.name: total.tasks for total in chart.prefixes} == truth.tasks
@@ -151,7 +153,7 @@ def test_prefixes_past_the_limit_are_grouped_and_none_is_lost(tmp_path):
     prefixes = [f"p{n}" for n in range(MOST_PREFIXES + 200)]
     write_capture(tmp_path / "c", tasks=12_000, prefixes=prefixes)
     source = procprof.load(tmp_path / "c").source
-    chart = timeline(source.manifest, source.telemetry).tasks
+    chart = timeline(source).tasks
 
     assert chart.prefixes[-1].name == "(other prefixes)"
     assert sum(total.tasks for total in chart.prefixes) == 12_000

@@ -1,15 +1,22 @@
 """Everything that is drawn against time, for the report and for the picture alike."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from procprof.answers.timeline.task_chart import (
-    MOST_INTERVALS,
-    TaskChart,
-    task_chart,
+from procprof.answers.timeline.loops import LoopRow, loop_rows
+from procprof.answers.timeline.marks import Mark, marks_of
+from procprof.answers.timeline.task_chart import TaskChart, task_chart
+from procprof.store.manifest import ROLES, Process
+from procprof.store.source import Source
+from procprof.telemetry.model import (
+    GAUGES,
+    HOST_COLUMNS,
+    LIMIT,
+    MICROSECONDS,
+    Resources,
+    Samples,
+    Telemetry,
 )
-from procprof.store.manifest import ROLES, Manifest, Process
-from procprof.telemetry.model import HOST_COLUMNS, MICROSECONDS, Samples, Telemetry
 from procprof.telemetry.usage import Curve, Grid, curve, end_of
 from procprof.words import natural_order
 
@@ -22,15 +29,20 @@ Panels = Mapping[str, Mapping[str, Curve]]
 
 @dataclass(frozen=True)
 class Timeline:
+    """`resources` have each process's memory limit too, and its memory up to its death."""
+
     end: int
     tasks: TaskChart
     grid: Grid
     panels: Panels
+    marks: Sequence[Mark]
+    loops: Sequence[LoopRow]
+    resources: Resources
 
 
-def timeline(
-    manifest: Manifest, telemetry: Telemetry, most_intervals: int = MOST_INTERVALS
-) -> Timeline:
+def timeline(source: Source, critical: Collection[int] = ()) -> Timeline:
+    """`critical` are the numbers of the tasks on the critical path."""
+    manifest, telemetry = source.manifest, source.telemetry
     resources = telemetry.resources()
     window = round(((manifest.stopped or 0) - (manifest.started or 0)) * MICROSECONDS)
     ends = [window if manifest.stopped else 1, 1, *map(end_of, resources.processes)]
@@ -38,22 +50,35 @@ def timeline(
         # The stream goes on after a process's last checkpoint.
         ends += [t + n for page in telemetry.tasks() for t, n, *_ in page.rows()]
     end = max(ends)
-    grid = Grid.covering(end)
+    grid, marks = Grid.covering(end), marks_of(source, end)
+    resources = replace(resources, processes=list(_completed(telemetry, marks)))
     roles = {process.key: process.role for process in manifest.processes}
     groups = {r: [s for s in resources.processes if roles.get(s.process) == r] for r in ROLES}
     groups = {role: series for role, series in groups.items() if series}
     if len(groups) > 1:
         groups = {TOTAL: list(resources.processes), **groups}
     panels = _panels(groups, resources.processes, resources.hosts, grid)
-    tasks = task_chart(telemetry.tasks, manifest.processes, end, most_intervals)
-    return Timeline(end, tasks, grid, panels)
+    tasks = task_chart(telemetry.tasks, manifest.processes, end, set(critical))
+    return Timeline(end, tasks, grid, panels, marks, list(loop_rows(source)), resources)
 
 
-def process_panels(
-    manifest: Manifest, telemetry: Telemetry, grid: Grid
-) -> list[tuple[str, Panels]]:
+def _completed(telemetry: Telemetry, marks: Sequence[Mark]) -> Iterator[Samples]:
+    gaps = {mark.process: mark.end for mark in marks if mark.kind == "unmeasured"}
+    series = telemetry.resources().processes
+    yield from series
+    for key, own in {samples.process: samples for samples in series}.items():
+        last = end_of(own)
+        if (until := max(gaps.get(key, 0), last)) > last:
+            levels = {name: own.columns[name][-1:] for name in GAUGES if name in own.columns}
+            yield Samples(key, [last], [until - last], levels)
+        if limit := telemetry.totals.limits.get(key):
+            yield Samples(key, own.start[:1], [until - own.start[0]], {LIMIT: [limit]})
+
+
+def process_panels(source: Source, drawn: Timeline) -> list[tuple[Process, Panels]]:
     """Each process alone. Of very many: those with the most CPU, and with the most memory."""
-    usage, resources = telemetry.totals.processes, telemetry.resources()
+    manifest, usage = source.manifest, source.telemetry.totals.processes
+    resources, grid = drawn.resources, drawn.grid
     measured = [process for process in manifest.processes if process.key in usage]
     measured.sort(key=lambda p: (ROLES.index(p.role), natural_order(p.label)))
     chosen = {process.key for process in measured}
@@ -69,7 +94,7 @@ def process_panels(
         host = [s for s in resources.hosts if hosts.get(s.process) == process.host]
         return _panels({process.role: own}, own, host, grid)
 
-    return [(p.label, alone(p)) for p in measured if p.key in chosen]
+    return [(p, alone(p)) for p in measured if p.key in chosen]
 
 
 def _panels(
@@ -80,7 +105,8 @@ def _panels(
 ) -> Panels:
     panels = {
         "cpu": {name: _cores(curve(series, "cpu", grid)) for name, series in groups.items()},
-        "memory": {name: curve(series, "memory", grid) for name, series in groups.items()},
+        "memory": {name: curve(series, "memory", grid) for name, series in groups.items()}
+        | {LIMIT: curve(processes, LIMIT, grid)},
         "results": {name: curve(processes, name, grid) for name in ("held", "spilled")},
         "host": {name: curve(hosts, name, grid) for name in HOST_COLUMNS},
     }

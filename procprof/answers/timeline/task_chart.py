@@ -1,7 +1,7 @@
 """The task stream as rectangles on rows: one for each interval, or past a limit, for each cell."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -35,6 +35,7 @@ class ChartRow(NamedTuple):
 
     group: str
     name: str
+    processes: Sequence[str]
 
 
 class Bar(NamedTuple):
@@ -47,6 +48,7 @@ class Bar(NamedTuple):
     action: int
     outcome: int
     busy: int
+    is_critical: bool
 
 
 @dataclass(frozen=True)
@@ -76,9 +78,15 @@ class TaskChart:
 
 
 def task_chart(
-    pages: Pages, processes: Sequence[Process], end: int, most_intervals: int = MOST_INTERVALS
+    pages: Pages,
+    processes: Sequence[Process],
+    end: int,
+    critical: Set[int] = frozenset(),
+    most_intervals: int = MOST_INTERVALS,
 ) -> TaskChart:
     totals, used, intervals = _survey(pages)
+    if intervals:
+        used |= {Lane(p.key, n) for p in processes for n in range(min(p.threads, MOST_LANES))}
     prefixes, positions = _ranked(totals)
     names = _labels(processes, used)
     lanes = sorted(used, key=lambda lane: (natural_order(names[lane.process]), lane))
@@ -86,14 +94,23 @@ def task_chart(
         grid = Grid.covering(end, CELL_BINS, finest=1)
         groups = _grouped(lanes)
         rows = [_group_row(group, names) for group in groups]
-        return TaskChart(prefixes, rows, _cells(pages, groups, positions, grid), intervals, grid)
+        cells = _cells(pages, groups, positions, grid, critical)
+        return TaskChart(prefixes, rows, cells, intervals, grid)
     row_of = {lane: n for n, lane in enumerate(lanes)}
     bars = []
     for page in pages():
         row, prefix = [row_of[x] for x in page.lanes], [positions[p] for p in page.prefixes]
-        bars += [Bar(row[x], t, n, prefix[p], a, o, 100) for t, n, x, p, a, o in page.rows()]
+        marked = _critical_rows(page, critical)
+        bars += [
+            Bar(row[x], t, n, prefix[p], a, o, 100, place in marked)
+            for place, (t, n, x, p, a, o) in enumerate(page.rows())
+        ]
     rows = [_group_row([lane], names) for lane in lanes]
     return TaskChart(prefixes, rows, sorted(bars), intervals, None)
+
+
+def _critical_rows(page: TaskPage, critical: Set[int]) -> set[int]:
+    return {row for number, row in enumerate(page.computations(), page.first) if number in critical}
 
 
 def _survey(pages: Pages) -> tuple[list[PrefixTotal], set[Lane], int]:
@@ -141,27 +158,35 @@ def _grouped(lanes: Sequence[Lane]) -> list[list[Lane]]:
 
 def _group_row(lanes: Sequence[Lane], names: dict[str, str]) -> ChartRow:
     first, last = names[lanes[0].process], names[lanes[-1].process]
+    keys = list(dict.fromkeys(lane.process for lane in lanes))
     if len(lanes) == 1:
-        return ChartRow(first, f"{first}, thread {lanes[0].thread}")
+        return ChartRow(first, f"{first}, thread {lanes[0].thread}", keys)
     span = first if first == last else f"{first} to {last}"
-    return ChartRow(first, f"{span}, {len(lanes):,} threads")
+    return ChartRow(first, f"{span}, {len(lanes):,} threads", keys)
 
 
 def _cells(
-    pages: Pages, groups: Sequence[Sequence[Lane]], positions: dict[str, int], grid: Grid
+    pages: Pages,
+    groups: Sequence[Sequence[Lane]],
+    positions: dict[str, int],
+    grid: Grid,
+    critical: Set[int],
 ) -> list[Bar]:
     row_of = {lane: n for n, group in enumerate(groups) for lane in group}
     busy: list[list[dict[int, int]]] = [[{} for _ in range(grid.bins)] for _ in groups]
-    failed = set()
+    failed, on_path = set(), set()
     for page in pages():
         rows, prefixes = [row_of[x] for x in page.lanes], [positions[p] for p in page.prefixes]
-        for start, length, lane, prefix, action, outcome in page.rows():
+        marked = _critical_rows(page, critical)
+        for place, (start, length, lane, prefix, action, outcome) in enumerate(page.rows()):
             if action == COMPUTE:
                 cells, position = busy[rows[lane]], prefixes[prefix]
                 for n, overlap in grid.overlaps(start, start + max(1, length)):
                     cells[n][position] = cells[n].get(position, 0) + overlap
                     if outcome != OK:
                         failed.add((rows[lane], n))
+                    if place in marked:
+                        on_path.add((rows[lane], n))
     return [
         Bar(
             row,
@@ -171,6 +196,7 @@ def _cells(
             COMPUTE,
             int((row, n) in failed),
             max(1, min(100, round(100 * sum(cell.values()) / grid.step / len(groups[row])))),
+            (row, n) in on_path,
         )
         for row, cells in enumerate(busy)
         for n, cell in enumerate(cells)

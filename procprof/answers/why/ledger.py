@@ -27,11 +27,11 @@ SPARE_HOLDS = (Cause.LOST, Cause.PAUSED, *LOOP_HOLDS)
 
 
 class Ledger:
-    """`budget` is thread time by line. `blame` is run time by cause, with a figure for each bin."""
+    """`lines` is thread time by line, and `blame` run time by cause, each for every bin."""
 
     def __init__(self, record: Record) -> None:
         self._record, bins = record, record.bins
-        self.budget = Tally[str]()
+        self.lines: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(bins))
         self.blame: dict[Cause, list[float]] = defaultdict(lambda: [0.0] * len(bins))
         prefixes = {record.tasks.prefixes[record.tasks.prefix[task]] for task in record.chosen}
         is_spanned = record.selection.span is not None
@@ -52,6 +52,7 @@ class Ledger:
                 self._book_empty(usage.empty / self._threads)
             else:
                 self.blame[Cause.CLUSTER][number] = self._length
+        self.budget = Tally((line, sum(times)) for line, times in self.lines.items())
 
     def time(self, *causes: Cause) -> float:
         return sum(sum(self.blame.get(cause, ())) for cause in causes)
@@ -67,7 +68,7 @@ class Ledger:
         """With no line, each cause has its own."""
         for cause, share in ({causes: 1.0} if isinstance(causes, Cause) else causes).items():
             own = lines.IMPORTS if cause is Cause.IMPORTS else line or lines.of_wait(cause)
-            self.budget[own] += amount * share
+            self.lines[own][self._number] += amount * share
             self.blame[cause][self._number] += amount * share / self._threads
 
     def _with_unreported_tasks(self, usage: Usage) -> Usage:

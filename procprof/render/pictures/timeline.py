@@ -40,12 +40,17 @@ def timeline_png(source: Source) -> bytes | None:
         tuple(mishaps(source)),
         remarks=tuple(shared_processes(manifest.processes)),
     )
-    drawn = timeline(manifest, source.telemetry)
+    drawn = timeline(source)
     sheet = _Sheet(drawn)
     sheet.heading(notes)
     sheet.tasks()
     sheet.lines("CPU", drawn.panels["cpu"], _cores, 10)
-    sheet.lines("Memory", drawn.panels["memory"], size, 1024)
+    sheet.lines(
+        "Memory",
+        {n: line for n, line in drawn.panels["memory"].items() if n != "limit"},
+        size,
+        1024,
+    )
     sheet.prose([*notes.remarks, *drawn.tasks.remarks], MUTED)
     output = BytesIO()
     sheet.image.crop((0, 0, WIDTH, sheet.y + MARGIN)).save(output, "PNG")

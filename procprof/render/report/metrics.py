@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from procprof.render import palette
 from procprof.render.report import Section
-from procprof.store.manifest import Manifest
-from procprof.telemetry.model import Metric, Telemetry
+from procprof.store.source import Source
+from procprof.telemetry.model import Metric
 from procprof.words import plural, printable
 
 FIRST_UNITS = ("seconds", "bytes", "count")
@@ -39,7 +39,8 @@ CHARTS = (
 TITLES = {P2P: "P2P shuffle and rechunk", "memory-monitor": "Spilling by the memory monitor"}
 
 
-def metrics_section(manifest: Manifest, telemetry: Telemetry) -> Section:
+def metrics_section(source: Source) -> Section:
+    manifest, telemetry = source.manifest, source.telemetry
     if telemetry.absent:
         return Section(absent=f"There are no fine performance metrics. {telemetry.absent}")
     metrics = telemetry.metrics()

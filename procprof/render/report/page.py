@@ -3,31 +3,37 @@
 import hashlib
 import os
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 
 import jinja2
 
+from procprof.answers.moments import moments_of
+from procprof.answers.why import why_if_known
 from procprof.errors import DamagedFileError
 from procprof.formats.packed_json import pack
 from procprof.query.scope import all_views
 from procprof.query.selection import Selection
 from procprof.render.files import write_file
 from procprof.render.report import Section
+from procprof.render.report.changes import baseline_of
 from procprof.render.report.metrics import metrics_section
+from procprof.render.report.moments import moments_section
 from procprof.render.report.profiles import profiles_section
-from procprof.render.report.summary import summary
+from procprof.render.report.summary import PLACEHOLDER, summary
 from procprof.render.report.timeline import timeline_section
+from procprof.render.report.why import opening
 from procprof.render.tables import grid_html
 from procprof.store.source import Source
 from procprof.words import printable
 
 STYLES = ("uplot/uPlot.min.css", "page.css")
 SCRIPTS = (
-    *("uplot/uPlot.iife.min.js", "common.js", "task_stream.js", "timeline.js", "call_graph.js"),
-    *("flame_graph.js", "function_table.js", "profiles.js", "metrics.js", "main.js"),
+    *("uplot/uPlot.iife.min.js", "common.js", "address.js", "task_stream.js", "causes.js"),
+    *("timeline.js", "call_graph.js", "flame_graph.js", "function_table.js", "search.js"),
+    *("moments.js", "profiles.js", "changes.js", "metrics.js", "main.js"),
 )
 NO_PROFILES = "No process saved a profile. The summary says why."
 
@@ -58,33 +64,41 @@ class Report:
         return f'<iframe {frame} srcdoc="{escape(self._html)}"></iframe>'
 
 
-def report(source: Source, selection: Selection) -> Report:
-    roles = all_views(source, selection)
+def report(
+    source: Source, selection: Selection, before: Sequence[Source] = (), with_source: bool = False
+) -> Report:
+    roles, answer = all_views(source, selection), why_if_known(source, [PLACEHOLDER])
     damage: list[str] = []
 
-    def unless_damaged(section: Callable[..., Section]) -> Section:
+    def unless_damaged(section: Callable[[], Section]) -> Section:
         try:
-            return section(source.manifest, source.telemetry)
+            return section()
         except DamagedFileError as error:
             damage.append(str(error))
             return Section(absent=str(error))
 
+    try:
+        moments = moments_of(source, [view.role for view in roles])
+    except DamagedFileError as error:
+        moments, damage = None, [str(error)]
     sections = {
-        "timeline": unless_damaged(timeline_section),
-        "profiles": profiles_section(roles) if roles else Section(absent=NO_PROFILES),
-        "metrics": unless_damaged(metrics_section),
+        "timeline": unless_damaged(lambda: timeline_section(source, answer)),
+        "moments": moments_section(moments, with_source),
+        "profiles": profiles_section(roles, moments) if roles else Section(absent=NO_PROFILES),
+        "metrics": unless_damaged(lambda: metrics_section(source)),
     }
+    baseline = baseline_of(before, source, selection) if before else None
+    blocks = {name: block for own in sections.values() for name, block in own.blocks.items()}
+    blocks |= {"changes": baseline.block} if baseline else {}
     top = summary(source, selection, roles, damage)
     script = "\n".join([f"/*\nuPlot\n\n{_asset('uplot/LICENSE')}\n*/", *map(_asset, SCRIPTS)])
     html = _template().render(
         sections,
         summary=top,
+        why=answer and opening(answer, moments),
+        baseline=baseline,
         grid_html=grid_html,
-        blocks={
-            name: b64encode(pack(block)).decode()
-            for section in sections.values()
-            for name, block in section.blocks.items()
-        },
+        blocks={name: b64encode(pack(block)).decode() for name, block in blocks.items()},
         style="\n".join(map(_asset, STYLES)),
         script=script,
         script_hash=f"sha256-{b64encode(hashlib.sha256(script.encode()).digest()).decode()}",

@@ -1,7 +1,6 @@
 """Each role's profile, whole and by topic: its call graph, flame graph and table."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,11 +8,11 @@ from typing import Any
 from procprof.answers.answer import calls_data
 from procprof.answers.callers import direct_calls
 from procprof.answers.flame import Flame, flame
+from procprof.answers.moments import Moments
 from procprof.answers.notes import Notes, notes_for
-from procprof.answers.samples import margin_text
+from procprof.answers.samples import margin_text, sampling_warnings
 from procprof.answers.top import ranked
 from procprof.errors import ProcprofError
-from procprof.profile.functions import BUILTIN_FILE, Function
 from procprof.profile.stacks import NO_PARENT
 from procprof.query.scope import topic_views
 from procprof.query.view import View
@@ -21,31 +20,30 @@ from procprof.render.pictures.call_graph import draw_call_graph
 from procprof.render.pictures.dot import dot_source
 from procprof.render.pictures.graphviz import svg_from_dot
 from procprof.render.report import Section
+from procprof.render.report.functions import function_columns, microseconds
+from procprof.render.report.moments import sampled_places
 from procprof.words import printable
 
 FLAME_PATHS = 4000
 NEEDLESS_IN_SVG = re.compile(r'<!--.*?-->| (?:id|font-family|xml:space)="[^"]*"|\n')
 COORDINATES = re.compile(r' (?:d|points|x|y)="[^"]*"')
 FRACTION = re.compile(r"\d+\.\d+")
-PACKAGE_COLOURS = ("#a8c5f7", "#fbd08a", "#9adcc8", "#d5b8f7", "#f8bcd6", "#c3de9a", "#e3c2a6")
-BUILTINS, OTHERS = "builtins", "other packages"
-FIXED_COLOURS = {BUILTINS: "#ece6a4", OTHERS: "#c9d0d9"}
 
 
-def profiles_section(roles: Sequence[View]) -> Section:
+def profiles_section(roles: Sequence[View], moments: Moments | None) -> Section:
     blocks: dict[str, dict[str, Any]] = {}
     index = []
     for whole in roles:
         topics = []
         for name, view in topic_views(whole):
             block = f"profile-{len(blocks)}"
-            blocks[block] = _block(view)
+            blocks[block] = _block(view, moments)
             topics.append({"name": printable(name), "block": block})
         index.append({"name": whole.role, "topics": topics})
     return Section({"profiles": {"roles": index}, **blocks})
 
 
-def _block(view: View) -> dict[str, Any]:
+def _block(view: View, moments: Moments | None) -> dict[str, Any]:
     graph, tree = view.graph, flame(view, FLAME_PATHS)
     listed = ranked(view)
     # A flame graph also has frames that stand for no function of the table.
@@ -53,48 +51,30 @@ def _block(view: View) -> dict[str, Any]:
     row_of = {function: row for row, function in enumerate(shown)}
     costs = [graph.nodes[function] for function in listed]
     notes = notes_for(view, marked=bool(graph.estimates))
-    packages = _packages(view)
-    position = {name: n for n, name in enumerate(packages)}
+    functions = [tree.functions[f] for f in shown]
+    sampled = sampled_places(moments, functions)
+    remarks = [*notes.remarks, *sampling_warnings(view)]
     return {
         "statement": printable(notes.statement),
-        "notes": printable(" ".join([f"{notes.title}: {notes.subtitle}.", *notes.remarks])),
-        "whole": _microseconds(view.whole_ns),
-        "name": [printable(tree.names[f]) for f in shown],
-        "module": [printable(tree.functions[f].module) for f in shown],
-        "package": [position.get(_package(tree.functions[f]), position[OTHERS]) for f in shown],
-        "packages": [{"name": printable(name), "colour": fill} for name, fill in packages.items()],
-        "line": [view.functions[f].line for f in listed],
+        "notes": printable(" ".join([f"{notes.title}: {notes.subtitle}.", *remarks])),
+        "whole": microseconds(view.whole_ns),
+        **function_columns(
+            functions, [tree.names[f] for f in shown], enumerate(cost.self_ns for cost in costs)
+        ),
+        "sampled": sampled[: len(listed)],
         "calls": [calls_data(view, cost.calls) for cost in costs],
-        "self": [_microseconds(cost.self_ns) for cost in costs],
-        "total": [_microseconds(cost.total_ns) for cost in costs],
+        "self": [microseconds(cost.self_ns) for cost in costs],
+        "total": [microseconds(cost.total_ns) for cost in costs],
         "estimated": [int(f in graph.estimates) for f in listed],
         "estimatedCalls": [int(f in graph.estimated_calls) for f in listed],
         "edges": [
-            [row_of[caller], row_of[callee], calls_data(view, calls), *map(_microseconds, ns)]
+            [row_of[caller], row_of[callee], calls_data(view, calls), *map(microseconds, ns)]
             for (caller, callee), (calls, *ns) in sorted(direct_calls(view).items())
             if caller in row_of and callee in row_of and (round(calls) or max(ns) >= 1)
         ],
         **_flame(tree, row_of),
         **_call_graph(view, row_of, notes),
     }
-
-
-def _microseconds(ns: float) -> float:
-    return round(ns / 1000) if ns >= 1e5 else round(ns / 1000, 2)
-
-
-def _package(function: Function) -> str:
-    if function.file == BUILTIN_FILE:
-        return BUILTINS if function.module else OTHERS
-    return function.module.partition(".")[0]
-
-
-def _packages(view: View) -> dict[str, str]:
-    self_ns: dict[str, float] = defaultdict(float)
-    for function, cost in view.graph.nodes.items():
-        self_ns[_package(view.functions[function])] += cost.self_ns
-    names = sorted(self_ns.keys() - FIXED_COLOURS.keys(), key=lambda name: (-self_ns[name], name))
-    return dict(zip(names, PACKAGE_COLOURS, strict=False)) | FIXED_COLOURS
 
 
 def _call_graph(view: View, row_of: Mapping[int, int], notes: Notes) -> dict[str, Any]:
@@ -127,7 +107,7 @@ def _flame(tree: Flame, row_of: Mapping[int, int]) -> dict[str, Any]:
     while pending:
         path, depth = pending.pop()
         columns["depth"].append(depth)
-        columns["width"].append(_microseconds(total_ns[path]))
+        columns["width"].append(microseconds(total_ns[path]))
         columns["row"].append(-1 if path == NO_PARENT else row_of[stacks.function[path]])
         children = sorted(stacks.children[path], key=lambda child: (total_ns[child], -child))
         pending += [(child, depth + 1) for child in children]

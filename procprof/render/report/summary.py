@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from procprof.answers.hotspots import Hotspots, hotspots
 from procprof.answers.info import Info, source_info
 from procprof.answers.notes import moment, versions
+from procprof.answers.samples import sampling_warnings
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.selection import Selection
 from procprof.query.view import View
@@ -43,7 +44,10 @@ def summary(
     info = source_info(source, roles, source.manifest.processes)
     found = [hotspots(view, FINDINGS_PER_ROLE, [PLACEHOLDER]) for view in roles]
     warnings = [*info.roles.notes.warnings, *damage]
+    # The few samples of a role that did little are no trouble: its profile says so.
+    thin = {warning for view in roles for warning in sampling_warnings(view)}
     warnings += (warning for own in found for warning in own.notes.warnings)
+    warnings = [warning for warning in warnings if warning not in thin]
     data = {**info.data, "processes": len(info.data["processes"])}
     totals = [
         (field, label, data[field], shown(data[field]))

@@ -1,17 +1,21 @@
 """The timeline's data."""
 
 from collections import Counter
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
 from procprof.answers.answer import Column, Table
 from procprof.answers.notes import Notes, shared_processes
+from procprof.answers.timeline.loops import LoopRow
 from procprof.answers.timeline.panels import Panels, process_panels, timeline
 from procprof.answers.timeline.task_chart import NO_TASKS, PrefixTotal, TaskChart
+from procprof.answers.why import Why, budget_lines
+from procprof.answers.why.job import Job
 from procprof.render import palette
 from procprof.render.report import Section
-from procprof.store.manifest import Manifest
-from procprof.telemetry.model import ACTIONS, MICROSECONDS, OUTCOMES, Telemetry
+from procprof.store.source import Source
+from procprof.telemetry.model import ACTIONS, LIMIT, MICROSECONDS, OUTCOMES
 from procprof.words import count, duration, printable, seconds
 
 # The suffix follows the unit.
@@ -22,6 +26,7 @@ PANELS = {
     "host": {"title": "Host I/O", "unit": "bytes", "suffix": "/s"},
 }
 LINE_NAMES = {
+    LIMIT: "workers' limit",
     "held": "in memory",
     "spilled": "spilled to disk",
     "received": "network in",
@@ -31,19 +36,31 @@ LINE_NAMES = {
 }
 
 
-def timeline_section(manifest: Manifest, telemetry: Telemetry) -> Section:
+def timeline_section(source: Source, why: Why | None) -> Section:
+    manifest, telemetry = source.manifest, source.telemetry
     if telemetry.absent:
         return Section(absent=f"There is no timeline. {telemetry.absent}")
-    drawn = timeline(manifest, telemetry)
-    alone = process_panels(manifest, telemetry, drawn.grid)
-    subjects = [("all processes", drawn.panels), *(alone if len(alone) > 1 else ())]
+    drawn = timeline(source, why.path.tasks if why and why.path else ())
+    alone = process_panels(source, drawn)
+    subjects = [{"name": "all processes", "process": None, "panels": _panels(drawn.panels)}]
+    subjects += [
+        {"name": printable(process.label), "process": process.key, "panels": _panels(own)}
+        for process, own in (alone if len(alone) > 1 else ())
+    ]
     block = {
         "end": drawn.end / MICROSECONDS,
         "step": drawn.grid.step / MICROSECONDS,
         "bins": drawn.grid.bins,
-        "subjects": [{"name": printable(name), "panels": _panels(own)} for name, own in subjects],
+        "subjects": subjects,
         "tasks": _tasks(drawn.tasks) if drawn.tasks.bars else None,
         "noTasks": NO_TASKS,
+        "threads": why and _threads(why.job),
+        "loops": _loops(drawn.loops),
+        "marks": [
+            [kind, start / MICROSECONDS, end / MICROSECONDS, process, printable(text)]
+            for kind, start, end, process, text in drawn.marks
+        ],
+        "markColours": palette.MARKS,
     }
     remarks = [
         *drawn.tasks.remarks,
@@ -60,11 +77,50 @@ def timeline_section(manifest: Manifest, telemetry: Telemetry) -> Section:
     return Section({"timeline": block}, remarks, _prefix_table(drawn.tasks))
 
 
+def _threads(job: Job) -> dict[str, Any]:
+    def threads(line: str) -> list[float]:
+        return [
+            round(t / n, 2) for t, n in zip(job.ledger.lines[line], job.bins.lengths, strict=True)
+        ]
+
+    return {
+        "edges": [edge / MICROSECONDS for edge in job.bins.edges],
+        "lines": [
+            {"name": line, "colour": palette.BUDGET[line], "threads": threads(line)}
+            for line, _ in budget_lines(job)
+        ],
+    }
+
+
+def _loops(rows: Sequence[LoopRow]) -> dict[str, Any]:
+    seen = {state for row in rows for spell in row.spells for state in spell.shares}
+    states = [state for state in palette.LOOP_STATES if state in seen]
+    return {
+        "states": [{"name": s or "busy", "colour": palette.LOOP_STATES[s]} for s in states],
+        "rows": [
+            {
+                "role": row.role,
+                "name": row.name,
+                "spells": [
+                    [
+                        *(round(time / MICROSECONDS, 4) for time in (start, end)),
+                        [round(100 * shares.get(state, 0)) for state in states],
+                        printable(place),
+                    ]
+                    for start, end, shares, place in row.spells
+                ],
+            }
+            for row in rows
+        ],
+    }
+
+
 def _panels(panels: Panels) -> list[dict[str, Any]]:
     def line(panel: str, name: str) -> dict[str, Any]:
         values = [v and round(v, 3 if panel == "cpu" else None) for v in panels[panel][name]]
         colour = palette.LINES.get(name)
-        return {"name": LINE_NAMES.get(name, name), "colour": colour, "values": values}
+        label = LINE_NAMES.get(name, name)
+        return {"name": label, "colour": colour, "values": values, "isLimit": name == LIMIT}
 
     return [
         {"name": panel, **PANELS[panel], "lines": [line(panel, name) for name in lines]}
@@ -74,10 +130,10 @@ def _panels(panels: Panels) -> list[dict[str, Any]]:
 
 
 def _tasks(chart: TaskChart) -> dict[str, Any]:
-    row, start, length, prefix, action, outcome, busy = zip(*chart.bars, strict=True)
+    row, start, length, prefix, action, outcome, busy, critical = zip(*chart.bars, strict=True)
     names, in_row, used = chart.legend(len(palette.SERIES)), Counter(row), set(action)
     return {
-        "rows": [list(map(printable, row)) for row in chart.rows],
+        "rows": [[printable(group), printable(name), keys] for group, name, keys in chart.rows],
         "barsInRow": [in_row[n] for n in range(len(chart.rows))],
         "steps": [later - earlier for earlier, later in pairwise((0, *start))],
         "length": length,
@@ -85,6 +141,7 @@ def _tasks(chart: TaskChart) -> dict[str, Any]:
         "action": action,
         "outcome": outcome,
         "busy": busy,
+        "critical": [n for n, is_critical in enumerate(critical) if is_critical],
         "cells": chart.cells is not None,
         "prefixes": [printable(total.name) for total in chart.prefixes],
         "legendNames": list(map(printable, names)),

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import procprof as api
-from tests.support.browser import offline_page
+from tests.support.browser import offline_page, point
 from tests.support.commands import SAMPLES, needs_samples, procprof_json
 from tests.support.synthetic_capture import HOSTILE, write_capture
 
@@ -18,19 +18,13 @@ PICTURES = """async () => {
     await new Promise(requestAnimationFrame);
     return [...document.querySelectorAll('.panel canvas')].map((canvas) => canvas.toDataURL());
 }"""
+PANELS = ["loops", "threads", "tasks", "cpu", "memory", "results", "host"]
 
 
 def changed_panels(page, action):
     before = page.evaluate(PICTURES)
     action()
-    return [a != b for a, b in zip(before, page.evaluate(PICTURES), strict=True)]
-
-
-def point(page, panel, across, down=0.5):
-    area = page.locator(f"[data-panel={panel}] .u-over")
-    area.scroll_into_view_if_needed()
-    box = area.bounding_box()
-    return box["x"] + across * box["width"], box["y"] + down * box["height"]
+    return [n for n, a, b in zip(PANELS, before, page.evaluate(PICTURES), strict=True) if a != b]
 
 
 def bars(page, chart):
@@ -67,11 +61,12 @@ def test_every_panel_follows_one_zoom(page):
         page.mouse.move(*point(page, "cpu", 0.6), steps=3)
         page.mouse.up()
 
-    assert changed_panels(page, drag) == [True] * 5
+    assert changed_panels(page, drag) == PANELS
     assert [float(t) for t in re.findall(r"[\d.]+", shown.text_content())] == pytest.approx(
         [2, 6], abs=0.03
     )
     page.mouse.dblclick(*point(page, "tasks", 0.5))
+    page.mouse.move(0, 0)
     expect(shown).to_have_text("0.0 to 10.0 s")
     for button, expected in [
         ("Zoom in", "2.50 to 7.50 s"),
@@ -80,7 +75,7 @@ def test_every_panel_follows_one_zoom(page):
         ("Zoom out", "0.0 to 10.0 s"),
     ]:
         control = page.locator("#timeline").get_by_role("button", name=button)
-        assert changed_panels(page, control.click) == [True] * 5
+        assert changed_panels(page, control.click) == PANELS
         expect(shown).to_have_text(expected)
 
 
@@ -102,10 +97,10 @@ def test_legends_and_the_process_menu_change_their_panels(page):
     def key(panel):
         return page.locator(f"[data-panel={panel}] button.key").first
 
-    assert changed_panels(page, key("tasks").click) == [True, False, False, False, False]
-    assert changed_panels(page, key("memory").click) == [False, False, True, False, False]
-    assert all(changed_panels(page, lambda: page.select_option("#timeline-subject", "w1"))[1:])
-    expect(page.locator("[data-panel=tasks] button.key[aria-pressed=true]")).to_have_count(1)
+    assert changed_panels(page, key("tasks").click) == ["tasks"]
+    assert changed_panels(page, key("memory").click) == ["memory"]
+    assert changed_panels(page, lambda: page.select_option("#timeline-subject", "w1")) == PANELS[3:]
+    expect(page.locator("[data-panel=tasks] button.key[aria-pressed=true]")).to_have_count(2)
 
 
 def test_the_call_graph_pans_zooms_and_is_searched(page):
@@ -121,7 +116,7 @@ def test_the_call_graph_pans_zooms_and_is_searched(page):
 
     page.fill("#profile-search", "DECIDE")
     expect(page.locator(".node.match")).to_contain_text("decide")
-    expect(page.locator(".node.faded")).to_have_count(3)
+    expect(page.locator(".node.faded")).to_have_count(2)
     expect(page.locator("#profile-matches")).to_have_text("1 found")
     page.click(".node.match")
     expect(page.locator("[data-side=callers] tbody")).to_contain_text("transitions")
@@ -152,7 +147,11 @@ def test_a_click_zooms_the_flame_graph(page):
     flames.get_by_role("button", name="transitions").click()
     assert (share("transitions"), share("decide")) == (1, 0.67)
     expect(page.locator("#profile-flame")).to_contain_text("estimates")
+    page.click("#profiles-title")
     page.keyboard.press("Escape")
+    assert share("decide") == 0.4
+    flames.get_by_role("button", name="decide").click()
+    page.get_by_role("button", name="Reset zoom").click()
     assert share("decide") == 0.4
 
 
@@ -188,7 +187,7 @@ def test_one_unit_menu_drives_every_chart(page):
 
 
 def test_metrics_are_filtered_and_small_prefixes_are_grouped_visibly(page):
-    assert bars(page, "prefix")["5 smaller prefixes"] == "50 s7.7%"
+    assert bars(page, "prefix")["5 smaller prefixes"] == "50 s 7.7%"
     page.get_by_role("button", name="Show all 20").click()
     assert len(bars(page, "prefix")) == 20
 
@@ -196,10 +195,10 @@ def test_metrics_are_filtered_and_small_prefixes_are_grouped_visibly(page):
     page.locator("#metrics-prefixes").get_by_role("button", name="None").click()
     expect(page.locator("[data-chart=prefix]")).to_contain_text("The filters leave nothing")
     page.locator("#metrics-prefixes").get_by_label("load").check()
-    assert bars(page, "activity") == {"thread-cpu": "3 s75.0%", "disk-read": "1 s25.0%"}
+    assert bars(page, "activity") == {"thread-cpu": "3 s 75.0%", "disk-read": "1 s 25.0%"}
     page.click("#metrics-activities summary")
     page.locator("#metrics-activities").get_by_label("thread-cpu").uncheck()
-    assert bars(page, "prefix") == {"load": "1 s100.0%"}
+    assert bars(page, "prefix") == {"load": "1 s 100.0%"}
     assert chart_total(page, "send") == 3
 
 
@@ -240,7 +239,7 @@ def test_it_follows_the_colour_scheme_and_fits_a_phone(open_report, made):
     body = page.locator("body")
     expect(body).to_have_css("background-color", "rgb(15, 19, 24)")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    assert all(changed_panels(page, page.locator("#theme").click))
+    assert changed_panels(page, page.locator("#theme").click) == PANELS
     expect(body).to_have_css("background-color", "rgb(245, 246, 248)")
 
 

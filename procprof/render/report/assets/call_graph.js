@@ -28,9 +28,12 @@ class CallGraph {
     const { width, height } = this.svg.viewBox.baseVal;
     this.size = { width, height };
     this.boxes = new Map();
+    this.turn = -1;
     for (const node of all(".node", this.svg)) {
       this.boxes.set(node, view.boxes[one("title", node).textContent]);
     }
+    const rowOf = (name) => view.boxes[name];
+    this.arrows = all(".edge", this.svg).map((edge) => [edge, ...one("title", edge).textContent.split("->").map(rowOf)]);
     for (const title of all("title", this.svg)) title.remove();
     one(".legend-text", this.pane).textContent = view.graphNote;
     this.fit();
@@ -42,18 +45,23 @@ class CallGraph {
     }
   }
 
+  // Only what is neither a match, nor its caller, nor called by one fades.
   mark(matches, chosen) {
-    this.matching = [];
-    this.turn = -1;
+    const matching = [...this.boxes].filter(([, row]) => matches?.has(row));
+    if (matching.map(([, row]) => row).join() !== this.searched) this.turn = -1;
+    this.searched = matching.map(([, row]) => row).join();
+    this.matching = matching.map(([node]) => node);
+    const below = new Set(matching.map(([, row]) => row));
+    for (const row of below) for (const [, from, to] of this.arrows) if (from === row) below.add(to);
+    const isLit = ([, from, to]) => !matching.length || below.has(from) || matches.has(to);
+    const lit = new Set([...below, ...this.arrows.filter(isLit).map(([, from]) => from)]);
     for (const [node, row] of this.boxes) {
-      const isMatch = Boolean(matches?.has(row));
-      node.classList.toggle("match", isMatch);
-      node.classList.toggle("faded", Boolean(matches) && !isMatch);
+      node.classList.toggle("match", Boolean(matches?.has(row)));
+      node.classList.toggle("faded", matching.length > 0 && !lit.has(row));
       node.classList.toggle("chosen", row === chosen);
-      if (isMatch) this.matching.push(node);
     }
-    for (const edge of all(".edge", this.svg)) edge.classList.toggle("faded", Boolean(matches));
-    return this.matching.length;
+    for (const arrow of this.arrows) arrow[0].classList.toggle("faded", !isLit(arrow));
+    return matching.length;
   }
 
   nextMatch() {

@@ -4,6 +4,12 @@ const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const clamp = (value, least, most) => Math.min(most, Math.max(least, value));
 const sum = (values) => values.reduce((total, value) => total + value, 0);
+const addTo = (map, key, amount) => map.set(key, (map.get(key) ?? 0) + amount);
+const largestFirst = (map) => [...map].sort((a, b) => b[1] - a[1]);
+function entryOf(map, key, make = () => new Map()) {
+  if (!map.has(key)) map.set(key, make());
+  return map.get(key);
+}
 const themeColour = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 
 function element(tag, attributes = {}, ...children) {

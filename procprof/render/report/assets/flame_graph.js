@@ -2,10 +2,16 @@
 
 const FRAME_PITCH = 22;
 const NARROWEST_PIXELS = 2;
+const READABLE_PIXELS = 60;
 
 class FlameGraph {
-  constructor(pane) {
+  constructor(pane, choose = () => {}) {
     this.pane = pane;
+    this.choose = choose;
+    this.resetButton = one(".reset", pane);
+    this.resetButton.addEventListener("click", () => this.zoomTo(0));
+    addEventListener("keydown", ({ key }) => key === "Escape" && this.zoomed && this.zoomTo(0));
+    new ResizeObserver(() => this.box.clientWidth !== this.width && this.flame && this.draw()).observe(pane);
     this.box = one(".flames", pane);
     this.buttons = new Map();
     const sibling = (step) => () => {
@@ -19,13 +25,13 @@ class FlameGraph {
       ArrowUp: () => this.moveTo(this.flame.parent[this.current]),
       ArrowDown: () =>
         this.moveTo([...this.buttons.keys()].find((n) => this.flame.parent[n] === this.current)),
-      Escape: () => this.zoomTo(0),
     });
   }
 
   show(view) {
     this.view = view;
     this.zoomed = this.current = 0;
+    this.turn = -1;
     const { depth, width } = view.flame;
     const [parent, start, path, filled] = [[], [], [], [0]];
     depth.forEach((level, n) => {
@@ -41,50 +47,76 @@ class FlameGraph {
     one(".legend-text", this.pane).textContent = view.flameNote;
   }
 
+  // Only what is neither a match nor called by one fades. Gives how many matches are drawn.
   mark(matches) {
+    const { row, parent, width } = this.flame;
+    const isNew = [...(matches ?? [])].join() !== this.searched;
+    this.searched = [...(matches ?? [])].join();
+    this.matching = [...row.keys()].filter((n) => matches?.has(row[n])).sort((a, b) => width[b] - width[a]);
     this.matches = matches;
+    if (isNew) this.turn = -1;
+    this.isLit = [];
+    row.forEach((own, n) => this.isLit.push(!this.matching.length || matches.has(own) || this.isLit[parent[n]]));
     this.draw();
-    return new Set(this.flame.row.filter((row) => matches?.has(row))).size;
+    return new Set(this.matching.map((n) => row[n])).size;
+  }
+
+  // A match that is too narrow to read is zoomed to, which leaves its callers above it.
+  nextMatch() {
+    this.turn = (this.turn + 1) % this.matching.length;
+    const n = this.matching[this.turn];
+    const isReadable = (this.flame.width[n] / this.flame.width[0]) * this.box.clientWidth > READABLE_PIXELS;
+    this.zoomed = this.current = isReadable && !this.turn ? 0 : n;
+    this.draw();
   }
 
   draw() {
     const { parent, depth, start, width } = this.flame;
     const [from, span] = [start[this.zoomed], width[this.zoomed] || 1];
+    const hadFocus = this.box.contains(document.activeElement);
+    this.width = this.box.clientWidth;
+    this.resetButton.disabled = !this.zoomed;
     this.buttons.clear();
     const above = [];
     for (let n = this.zoomed; n >= 0; n = parent[n]) above.unshift(n);
     for (const n of above) this.addFrame(n, 0, 1);
     let deepest = depth[this.zoomed];
     for (let n = this.zoomed + 1; depth[n] > depth[this.zoomed]; n++) {
-      if ((width[n] / span) * this.box.clientWidth < NARROWEST_PIXELS) continue;
+      if ((width[n] / span) * this.width < NARROWEST_PIXELS) continue;
       this.addFrame(n, (start[n] - from) / span, width[n] / span);
       deepest = Math.max(deepest, depth[n]);
     }
     (this.buttons.get(this.current) ?? this.buttons.get(0)).tabIndex = 0;
     this.box.style.height = `${(deepest + 1) * FRAME_PITCH}px`;
     this.box.replaceChildren(...this.buttons.values());
+    if (hadFocus) this.buttons.get(this.current)?.focus({ preventScroll: true });
   }
 
   addFrame(n, left, share) {
     const { view, flame } = this;
     const row = flame.row[n];
     const name = n ? view.name[row] : "all";
-    const colour = n ? view.packages[view.package[row]].colour : "#d5dae1";
-    const isFaded = this.matches && !this.matches.has(row);
+    const colour = flame.colour?.[n] ?? (n ? view.packages[view.package[row]].colour : "#d5dae1");
+    const isAbove = flame.depth[n] < flame.depth[this.zoomed];
+    const look = this.matches?.has(row) ? "match" : isAbove ? "above" : this.isLit[n] ? null : "faded";
     const button = element("button", {
       type: "button",
       tabindex: -1,
       "aria-label": name,
-      class: isFaded ? "faded" : flame.depth[n] < flame.depth[this.zoomed] ? "above" : null,
-      style: `left:${100 * left}%;width:${100 * share}%;top:${flame.depth[n] * FRAME_PITCH}px;background:${colour}`,
-      onclick: () => this.zoomTo(n),
+      class: look,
+      style: `left:${100 * left}%;width:${100 * share}%;top:${flame.depth[n] * FRAME_PITCH}px;--fill:${colour}`,
+      onclick: () => {
+        this.zoomTo(n);
+        this.moveTo(n);
+        this.choose(row);
+      },
       onfocus: () => (this.current = n),
-    }, share * this.box.clientWidth > 28 ? name : "");
+    }, share * this.width > 28 ? name : "");
     const time = `${view.flameIsEstimate && n ? "~" : ""}${quantity(flame.width[n] / 1e6, "seconds")}`;
     tooltip.attach(button, () => [
       name,
       n && view.module[row],
-      `${time}, ${percent(flame.width[n], flame.width[0])}`,
+      view.describe?.(n) ?? `${time}, ${percent(flame.width[n], flame.width[0])}`,
     ]);
     this.buttons.set(n, button);
   }
@@ -92,7 +124,6 @@ class FlameGraph {
   zoomTo(n) {
     this.zoomed = this.current = n;
     this.draw();
-    this.moveTo(n);
   }
 
   moveTo(n) {

@@ -1,4 +1,4 @@
-// The sortable table of functions, and one function's callers and callees.
+// The sortable table of functions, and one function's lines, callers and callees.
 
 const PAGE_ROWS = 100;
 const microseconds = (value) => quantity(value / 1e6, "seconds");
@@ -45,14 +45,22 @@ class FunctionTable {
   show(view) {
     this.view = view;
     this.limit = PAGE_ROWS;
+    this.headers[2].firstChild.textContent = view.state ? "state" : "calls";
+    this.toTop();
+  }
+
+  toTop() {
+    one(".scroll", this.pane).scrollTop = 0;
   }
 
   sortBy(field, isFigure) {
     this.sort = { field, descending: field === this.sort.field ? !this.sort.descending : isFigure };
     this.draw();
+    this.toTop();
   }
 
   mark(matches, chosen) {
+    if (matches?.size !== this.matches?.size) this.toTop();
     Object.assign(this, { matches, chosen });
     this.draw();
     return matches?.size;
@@ -65,14 +73,14 @@ class FunctionTable {
       const isSorted = FunctionTable.COLUMNS[n][0] === field;
       header.ariaSort = isSorted ? (descending ? "descending" : "ascending") : null;
     });
-    const [values, sign] = [view[field], descending ? -1 : 1];
+    const [values, sign] = [(field === "calls" && view.state) || view[field], descending ? -1 : 1];
     const rows = [...(matches ?? view.self.keys())];
     rows.sort((a, b) => sign * ((values[a] > values[b]) - (values[a] < values[b])));
     const shown = rows.slice(0, this.limit);
     one("tbody", pane).replaceChildren(...shown.map((row) => this.row(row)));
     one(".legend-text", pane).textContent =
       `Showing ${figure(shown.length)} of ${plural(rows.length, "function")}. ` +
-      "Choose one for its callers and callees.";
+      "Choose one for its lines, callers and callees.";
     one(".more", pane).hidden = shown.length === rows.length;
   }
 
@@ -82,13 +90,35 @@ class FunctionTable {
       figureCell(estimateMark(view, row) + microseconds(time)),
       shareCell(time, view.whole),
     ]);
-    const cells = [...times, figureCell(callCount(view, row, view.calls[row]))];
+    const cells = [...times, figureCell(view.state?.[row] ?? callCount(view, row, view.calls[row]))];
     const attributes = { class: row === this.chosen ? "chosen" : null };
     return element("tr", attributes, cells, nameCells(view, row, this.choose));
   }
 }
 
-function functionDetail(view, row, choose) {
+function lineTable(moments, place, lines) {
+  const timeOf = (states) => sum([...states.values()]);
+  const whole = sum(lines.map(([, states]) => timeOf(states)));
+  const hasSource = lines.some(([line]) => moments.source[`${place}:${line}`]);
+  const rows = lines.map(([line, states]) => {
+    const keys = largestFirst(states)
+      .filter(([, time]) => time >= 0.05 * timeOf(states))
+      .map(([state, time]) => {
+        const { name, colour } = moments.states[state];
+        return legendKey(`${name} ${Math.round((100 * time) / timeOf(states))}%`, colour);
+      });
+    const text = element("td", { class: "source" }, moments.source[`${place}:${line}`] ?? "");
+    const figures = [figureCell(line || "?"), figureCell(microseconds(timeOf(states)))];
+    return element("tr", {}, figures, shareCell(timeOf(states), whole), element("td", {}, keys), text);
+  });
+  const headings = ["line", "sampled", "of this", "states", hasSource ? "source" : ""].map((text, n) =>
+    element("th", { scope: "col", class: n < 3 ? "figure" : null }, text),
+  );
+  const table = element("table", {}, element("thead", {}, element("tr", {}, headings)), element("tbody", {}, rows));
+  return element("div", { class: "scroll", "data-side": "lines" }, table);
+}
+
+function functionDetail(view, row, choose, byLine) {
   const side = (title, own, other) => {
     // An edge is a caller, a callee, the calls, and the time as part of each of the two.
     const time = (edge) => edge[3 + own];
@@ -117,6 +147,7 @@ function functionDetail(view, row, choose) {
   return [
     element("h3", {}, view.name[row]),
     element("p", { class: "note" }, [place, time("total"), time("self"), ...calls].join(" · ")),
+    ...byLine,
     element("div", { class: "columns" }, side("callers", 1, 0), side("callees", 0, 1)),
   ];
 }

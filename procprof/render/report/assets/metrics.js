@@ -8,8 +8,14 @@ class Picker {
     this.boxes = names.map(() => element("input", { type: "checkbox", checked: "" }));
     const summary = element("summary");
     const describe = () => {
-      const on = this.boxes.filter((box) => box.checked).length;
-      summary.textContent = `${title}: ${on === names.length ? "all" : `${on} of`} ${names.length}`;
+      const offered = this.boxes.filter((box) => !box.parentElement.hidden);
+      const on = offered.filter((box) => box.checked).length;
+      summary.textContent = `${title}: ${on === offered.length ? "all" : `${on} of`} ${offered.length}`;
+      details.hidden = !offered.length;
+    };
+    this.offer = (positions) => {
+      this.boxes.forEach((box, n) => (box.parentElement.hidden = !positions.has(n)));
+      describe();
     };
     const update = () => {
       describe();
@@ -22,14 +28,12 @@ class Picker {
     const labels = names.map((name, n) => element("label", {}, this.boxes[n], name));
     const buttons = [linkButton("All", setAll(true)), linkButton("None", setAll(false))];
     details.append(summary, element("div", { class: "menu", onchange: update }, buttons, labels));
-    details.hidden = !names.length;
     details.addEventListener("keydown", (event) => {
       if (event.key !== "Escape") return;
       details.open = false;
       summary.focus();
     });
     addEventListener("click", (event) => (details.open &&= details.contains(event.target)));
-    describe();
   }
 
   // A cell that belongs to no task prefix has no box.
@@ -41,6 +45,17 @@ class Picker {
 function roundStep(most) {
   const power = 10 ** Math.floor(Math.log10(most / 4));
   return [1, 2, 5, 10].map((factor) => factor * power).find((step) => step * 4 >= most);
+}
+
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+const shortFigure = (value) =>
+  Math.abs(value) >= 1e15 || (value && Math.abs(value) < 1e-3) ? value.toExponential(1) : compact.format(value);
+
+function shortQuantity(value, unit) {
+  const [scale, name] = multipleFor(value, unit);
+  const size = Math.abs(value / scale);
+  const text = (size >= 1e6 || size < 1e-3 ? shortFigure : figure)(value / scale);
+  return unit === "seconds" || unit === "bytes" ? `${text} ${name}` : text;
 }
 
 class Metrics {
@@ -57,6 +72,9 @@ class Metrics {
   }
 
   draw() {
+    const cells = this.data.cells.flat().filter(([unit]) => unit === this.unit.selectedIndex);
+    this.prefixes.offer(new Set(cells.map(([, prefix]) => prefix)));
+    this.activities.offer(new Set(cells.map(([, , activity]) => activity)));
     one("#metrics-charts").replaceChildren(...this.data.charts.map((chart) => this.card(chart)));
   }
 
@@ -69,7 +87,7 @@ class Metrics {
       if (!bars.has(name)) bars.set(name, { name, value: 0, parts: new Map() });
       addToBar(bars.get(name), activity, value);
     }
-    return [...bars.values()].sort((a, b) => b.value - a.value);
+    return [...bars.values()].sort((a, b) => Math.abs(b.value) - Math.abs(a.value));
   }
 
   card(chart) {
@@ -93,7 +111,10 @@ class Metrics {
     const isExpanded = this.expanded.has(chart.name);
     const shown = isLong && !isExpanded ? withSmallOnesGrouped(bars, PLURALS[chart.by]) : bars;
     if (chart.by === "prefix") card.append(this.legend(bars));
-    card.append(...this.rows(shown, whole, unit));
+    card.append(...this.rows(shown, sum(shown.map(({ value }) => Math.abs(value))), unit));
+    if (shown.some(({ value }) => value < 0)) {
+      card.append(element("p", { class: "note" }, "A negative value has no bar. Shares are of the sizes, signs aside."));
+    }
     if (isLong) {
       card.append(linkButton(isExpanded ? "Group the small ones" : `Show all ${bars.length}`, () => {
         this.expanded[isExpanded ? "delete" : "add"](chart.name);
@@ -117,7 +138,7 @@ class Metrics {
     const [scale, unitName] = multipleFor(most, unit);
     const step = Math.max(roundStep(most / scale), unit === "count" && most >= 1 ? 1 : 0);
     const ticks = Math.ceil(most / scale / step - 1e-9);
-    const share = (value) => `${quantity(value, unit)}, ${percent(value, whole)} of the chart`;
+    const share = (value) => `${quantity(value, unit)}, ${percent(Math.abs(value), whole)} of the chart`;
     const rows = bars.map((bar) => {
       const parts = positive(bar).sort((a, b) => a[0] - b[0]);
       const pieces = parts.map(([activity, value]) => {
@@ -128,19 +149,18 @@ class Metrics {
         tooltip.attach(piece, () => [title, share(value)]);
         return piece;
       });
-      const amount = unit === "seconds" || unit === "bytes" ? quantity(bar.value, unit) : figure(bar.value);
+      const amount = shortQuantity(bar.value, unit);
       const row = element("div", { class: `bar-row${bar.isGroup ? " group" : ""}`, tabindex: 0 },
         element("span", { class: "name" }, bar.name),
         element("span", { class: "track", style: `--tick:${100 / ticks}%` }, pieces),
-        element("span", { class: "amount" }, amount, element("span", { class: "quiet" }, percent(bar.value, whole))),
+        element("span", { class: "amount" }, amount, " ", element("span", { class: "quiet" }, percent(Math.abs(bar.value), whole))),
       );
       const breakdown = parts.map(([n, value]) => `${this.data.activities[n]}: ${quantity(value, unit)}`);
       tooltip.attach(row, () => [bar.name, share(bar.value), ...(parts.length > 1 ? breakdown.slice(0, 12) : [])]);
       return row;
     });
-    const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
     const labels = Array.from({ length: ticks + 1 }, (_, n) =>
-      element("span", { style: `left:${(100 * n) / ticks}%` }, compact.format(n * step)),
+      element("span", { style: `left:${(100 * n) / ticks}%` }, shortFigure(n * step)),
     );
     const name = element("span", { class: "unit" }, unitName === "s" ? "seconds" : unitName);
     const axis = element("div", { class: "axis" }, labels, name);

@@ -5,19 +5,31 @@ const COMPUTE_HEIGHT = 0.72;
 const LABEL_GAP = 15;
 
 class TaskStream {
-  constructor(data) {
+  constructor(data, marks) {
     Object.assign(this, data);
+    this.marks = marks;
+    this.critical = new Set(data.critical);
+    this.showsPath = true;
     let time = 0;
     this.start = Float64Array.from(data.steps, (step) => (time += step) / 1e6);
     this.length = Float64Array.from(data.length, (length) => length / 1e6);
     this.firstOfRow = [0];
     for (const bars of data.barsInRow) this.firstOfRow.push(this.firstOfRow.at(-1) + bars);
+    this.rowsOfProcess = new Map();
+    this.rows.forEach(([, , processes], row) => {
+      for (const key of processes) entryOf(this.rowsOfProcess, key, () => [row, row])[1] = row;
+    });
     this.chosen = null;
-    this.height = clamp(this.rows.length * 30, 72, 420);
+    this.height = clamp(this.rows.length * 24, 60, 360);
   }
 
   colourGroup(prefix) {
     return Math.min(prefix, this.colours.length - 1);
+  }
+
+  pickOut(prefix) {
+    const place = this.prefixes.indexOf(prefix);
+    this.chosen = place < 0 ? null : this.colourGroup(place);
   }
 
   legend(redraw) {
@@ -31,8 +43,15 @@ class TaskStream {
     const press = () => keys.forEach((key, n) => (key.ariaPressed = [null, n].includes(this.chosen)));
     press();
     const strips = this.actions.filter((action, n) => n !== COMPUTE && action.used);
+    const path = toggleKey("critical path", "var(--ink)", () => {
+      path.ariaPressed = this.showsPath = !this.showsPath;
+      redraw();
+    });
+    path.ariaPressed = this.showsPath;
+    path.firstChild.classList.add("thin");
     return [
       ...keys,
+      ...(this.critical.size ? [path] : []),
       ...strips.map((action) => legendKey(action.name, action.colour, "thin")),
       ...(this.outcome.some(Boolean) ? [legendKey("failed", "var(--failure)", "thin")] : []),
     ];
@@ -45,7 +64,7 @@ class TaskStream {
     const pitch = bbox.height / this.rows.length;
     const roomy = pitch >= 8 * devicePixelRatio;
     const failure = themeColour("--failure");
-    const [failures, brush] = [[], {}];
+    const [failures, path, brush] = [[], [], {}];
     ctx.save();
     this.drawLabels(plot, pitch);
     ctx.beginPath();
@@ -68,6 +87,10 @@ class TaskStream {
         if (action === COMPUTE && this.outcome[n]) {
           failures.push([left, top, Math.max(2, width), Math.max(2, height / 5)]);
         }
+        if (this.showsPath && this.critical.has(n)) {
+          const thickness = Math.min(3 * devicePixelRatio, height);
+          path.push([left, top + height - thickness, width, thickness]);
+        }
         // Of the many bars that may share a pixel, one is enough.
         if (left + width <= paintedTo[action] && group !== this.chosen) continue;
         paintedTo[action] = left + width;
@@ -85,25 +108,22 @@ class TaskStream {
     ctx.globalAlpha = 1;
     ctx.fillStyle = failure;
     for (const box of failures) ctx.fillRect(...box);
+    ctx.fillStyle = themeColour("--ink");
+    for (const box of path) ctx.fillRect(...box);
     ctx.restore();
+    for (const mark of this.marks.all) {
+      const [first, last] = this.rowsOfProcess.get(mark.process) ?? [];
+      if (last >= 0) this.marks.paint(plot, [mark], bbox.top + first * pitch, (last - first + 1) * pitch);
+    }
   }
 
-  drawLabels({ ctx, bbox }, pitch) {
-    const gap = LABEL_GAP * devicePixelRatio;
-    ctx.font = axisFont(devicePixelRatio);
-    ctx.fillStyle = themeColour("--muted");
-    ctx.textAlign = "right";
-    ctx.textBaseline = "middle";
+  drawLabels(plot, pitch) {
     let last = -Infinity;
     this.rows.forEach(([group], row) => {
-      const y = bbox.top + (row + 0.42) * pitch;
-      if ((row && this.rows[row - 1][0] === group) || y - last < gap) return;
+      const y = plot.bbox.top + (row + 0.42) * pitch;
+      if ((row && this.rows[row - 1][0] === group) || y - last < LABEL_GAP * devicePixelRatio) return;
       last = y;
-      let text = group;
-      while (text.length > 2 && ctx.measureText(text).width > bbox.left - gap / 2) {
-        text = `…${text.slice(2)}`;
-      }
-      ctx.fillText(text, bbox.left - gap / 2, y);
+      drawRowLabel(plot, group, y);
     });
   }
 
@@ -118,15 +138,17 @@ class TaskStream {
       const score = distance + (onStrip === (this.action[n] === COMPUTE) ? 2 * reach : 0);
       if (distance <= reach && score < best) [found, best] = [n, score];
     }
-    if (found < 0) return null;
+    const marks = this.marks.describe(this.marks.of(...this.rows[row][2]), time, reach);
+    if (found < 0) return marks.length ? marks : null;
+    const more = [this.critical.has(found) && "on the critical path", ...marks];
     const outcome = this.outcome[found];
     const when = `${quantity(this.length[found], "seconds")} from ${this.start[found].toFixed(3)} s`;
     const [prefix, where] = [this.prefixes[this.prefix[found]], this.rows[row][1]];
     if (this.cells) {
       const busy = `${this.busy[found]}% busy for ${when}`;
-      return [`mostly ${prefix}`, busy, outcome && "a task failed here", where];
+      return [`mostly ${prefix}`, busy, outcome && "a task failed here", where, ...more];
     }
     const what = this.actions[this.action[found]].name;
-    return [prefix, `${what}: ${when}`, outcome && `outcome: ${this.outcomes[outcome]}`, where];
+    return [prefix, `${what}: ${when}`, outcome && `outcome: ${this.outcomes[outcome]}`, where, ...more];
   }
 }

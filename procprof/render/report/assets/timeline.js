@@ -1,15 +1,26 @@
-// Stacked uPlot charts with one time axis, one zoom and one cursor.
+// Stacked uPlot charts with one time axis, one zoom and one cursor. The zoom is the selection.
 
 const SHORTEST_SPAN = 1e-4;
 const axisFont = (scale = 1) => `${11 * scale}px system-ui, "Segoe UI", Roboto, Arial, sans-serif`;
 const BYTE_STEPS = Array.from({ length: 56 }, (_, power) => 2 ** power);
 
 class Timeline {
-  constructor(data) {
-    this.data = data;
+  constructor(data, spans, onSelect) {
+    Object.assign(this, { data, spans, onSelect, span: null, hidden: new Set() });
     this.box = one("#timeline-panels");
     this.range = [0, data.end];
-    this.tasks = data.tasks && new TaskStream(data.tasks);
+    this.marks = new Marks(data.marks, data.markColours);
+    this.tasks = data.tasks && new TaskStream(data.tasks, this.marks);
+    this.threads = data.threads && new ThreadStates(data.threads);
+    this.loops = new LoopRows(data.loops, this.marks);
+    this.spanMenu = one("#timeline-span");
+    fillSelect(this.spanMenu, ["all", ...spans.map(({ name }) => name)]);
+    this.spanMenu.parentElement.hidden = !spans.length;
+    this.spanMenu.addEventListener("change", () => {
+      this.span = spans[this.spanMenu.selectedIndex - 1] ?? null;
+      const periods = this.span?.periods ?? [[0, data.end]];
+      this.select(periods[0][0], periods.at(-1)[1]);
+    });
     this.edges = Array.from({ length: data.bins + 1 }, (_, n) => n * data.step);
     this.plots = [];
     this.keyboardCursor = { left: 0.5, row: 0 };
@@ -24,7 +35,7 @@ class Timeline {
     bindKeys(this.box, all("#timeline [data-key]"), {
       "+": () => this.zoom(0.5),
       "-": () => this.zoom(2),
-      0: () => this.show(0, data.end),
+      0: () => this.reset(),
       ArrowLeft: () => this.pan(-0.25),
       ArrowRight: () => this.pan(0.25),
       "Shift+ArrowLeft": () => this.moveCursor(-0.01, 0),
@@ -36,15 +47,20 @@ class Timeline {
   }
 
   build() {
-    const { panels } = this.data.subjects[one("#timeline-subject").selectedIndex];
+    const { panels, process } = this.data.subjects[one("#timeline-subject").selectedIndex];
     this.box.style.minHeight = `${this.box.offsetHeight}px`;
     for (const plot of this.plots) plot.destroy();
     this.plots = [];
     this.box.replaceChildren();
     this.width = this.box.clientWidth;
-    if (this.tasks) this.addTasks();
+    if (this.loops.height) this.addPainted("loops", "Activity", this.loops, false);
+    if (this.threads) this.addPainted("threads", "Threads", this.threads, false);
+    if (this.tasks) this.addPainted("tasks", "Tasks", this.tasks, true);
     else this.addPanel("tasks", "Tasks", []).append(element("p", { class: "absent" }, this.data.noTasks));
-    panels.forEach((panel, n) => this.addLines(panel, n === panels.length - 1));
+    const marks = (process ? this.marks.of(process) : this.marks.all).filter(({ kind }) =>
+      ["unmeasured", "death", ...(process ? ["pause"] : [])].includes(kind),
+    );
+    panels.forEach((panel, n) => this.addLines(panel, marks, n === panels.length - 1));
     this.show(...this.range);
     this.box.style.minHeight = "";
   }
@@ -55,37 +71,42 @@ class Timeline {
     return this.box.appendChild(element("div", { class: "panel", "data-panel": name }, header));
   }
 
-  addTasks() {
-    const tasks = this.tasks;
-    const panel = this.addPanel("tasks", "Tasks", tasks.legend(() => plot.redraw()));
+  addPainted(name, title, painter, hasTimes) {
+    const panel = this.addPanel(name, title, painter.legend(() => plot.redraw()));
     const describe = ({ cursor, over }) => {
       const box = over.getBoundingClientRect();
-      const isHere = this.usingKeyboard || over.matches(":hover");
+      const isHere = this.usingKeyboard ? painter === this.tasks : over.matches(":hover");
+      if (cursor.left < 0) tooltip.hide();
+      if (!isHere || cursor.left < 0) return;
       const reach = (3 * (this.range[1] - this.range[0])) / box.width;
-      const time = plot.posToVal(cursor.left, "x");
-      const lines = isHere && cursor.left >= 0 && tasks.describe(time, cursor.top / box.height, reach);
+      const lines = painter.describe(plot.posToVal(cursor.left, "x"), cursor.top / box.height, reach);
       if (lines) tooltip.show(lines, box.left + cursor.left, box.top + cursor.top);
       else tooltip.hide();
     };
-    const plot = this.addPlot(panel, tasks.height, true, [this.edges.map(() => null)], {
+    const plot = this.addPlot(panel, painter.height, hasTimes, [this.edges.map(() => null)], {
       series: [{}],
       yAxis: { values: () => [], grid: { show: false } },
       yRange: [0, 1],
-      hooks: { draw: [(self) => tasks.draw(self)], setCursor: [describe] },
+      hooks: { draw: [(self) => painter.draw(self)], setCursor: [describe] },
     });
   }
 
-  addLines({ name, title, unit, suffix, lines }, isLast) {
+  addLines({ name, title, unit, suffix, lines }, marks, isLast) {
     const format = (value) => quantity(value, unit).replace(/^1 cores/, "1 core") + suffix;
     const colours = lines.map(({ colour }) => colour ?? themeColour("--ink"));
     const readouts = lines.map(() => element("output", { "aria-live": "off" }));
     const keys = lines.map((line, n) =>
       toggleKey(line.name, colours[n], () => {
         const show = !plot.series[n + 1].show;
+        this.hidden[show ? "delete" : "add"](`${name} ${line.name}`);
         plot.setSeries(n + 1, { show });
-        keys[n].setAttribute("aria-pressed", show);
+        keys[n].ariaPressed = show;
       }, readouts[n]),
     );
+    const shown = lines.map((line, n) => (keys[n].ariaPressed = !this.hidden.has(`${name} ${line.name}`)));
+    const peak = (own) => Math.max(0, ...own.flatMap(({ values }) => values));
+    // A limit far above the use would flatten the other lines.
+    const isNearLimit = 4 * peak(lines.filter((line) => !line.isLimit)) > peak(lines);
     const readOut = ({ cursor }) => {
       const bin = Math.floor(plot.posToVal(cursor.left, "x") / this.data.step);
       lines.forEach(({ values }, n) => {
@@ -95,10 +116,13 @@ class Timeline {
     };
     const columns = lines.map(({ values }) => [...values, values.at(-1)]);
     const isMain = name === "cpu" || name === "memory";
-    const plot = this.addPlot(this.addPanel(name, title, keys), isMain ? 120 : 76, isLast, columns, {
+    const plot = this.addPlot(this.addPanel(name, title, keys), isMain ? 84 : 56, isLast, columns, {
       series: colours.map((colour, n) => ({
         stroke: colour,
-        fill: lines[n].colour ? `${colour}1c` : undefined,
+        show: shown[n],
+        auto: !lines[n].isLimit || isNearLimit,
+        dash: lines[n].isLimit ? [6, 4] : undefined,
+        fill: lines[n].colour && !lines[n].isLimit ? `${colour}1c` : undefined,
         width: lines[n].colour ? 1.5 : 1,
         paths: uPlot.paths.stepped({ align: 1, alignGaps: 1 }),
         points: { show: false },
@@ -109,7 +133,10 @@ class Timeline {
         ...(unit === "bytes" && { incrs: BYTE_STEPS }),
       },
       yRange: (_, least, most) => [0, most * 1.08 || (unit === "bytes" ? 1024 : 1)],
-      hooks: { setCursor: [readOut] },
+      hooks: {
+        setCursor: [readOut],
+        draw: [(self) => name !== "host" && this.marks.paint(self, marks, self.bbox.top, self.bbox.height)],
+      },
     });
   }
 
@@ -124,7 +151,7 @@ class Timeline {
     const axisHeight = hasTimes ? 22 : 8;
     const zoomToSelection = (plot) => {
       const { left, width } = plot.select;
-      if (width > 2) this.show(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
+      if (width > 2) this.select(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
       plot.setSelect({ width: 0, height: 0 }, false);
     };
     const options = {
@@ -143,7 +170,7 @@ class Timeline {
         points: { show: false },
         sync: { key: "timeline" },
         drag: { setScale: false },
-        bind: { dblclick: () => () => this.show(0, this.data.end) },
+        bind: { dblclick: () => () => this.reset() },
       },
       hooks: { ...hooks, setSelect: [zoomToSelection] },
     };
@@ -168,16 +195,53 @@ class Timeline {
     one("#timeline-range").value = `${min.toFixed(digits)} to ${(min + span).toFixed(digits)} s`;
   }
 
-  zoom(factor, anchor = 0.5) {
+  get selection() {
+    const [from, to] = this.range;
+    const isWhole = to - from >= this.data.end * 0.9999 && !this.span;
+    return isWhole ? null : { from, to, span: this.span, text: one("#timeline-range").value };
+  }
+
+  select(from, to) {
+    this.show(from, to);
+    this.spanMenu.selectedIndex = this.spans.indexOf(this.span) + 1;
+    const { selection } = this;
+    const [start, end] = this.range.map((time) => (selection ? String(+time.toFixed(6)) : ""));
+    return this.onSelect(selection, { from: start, to: end, span: this.span?.name ?? "" });
+  }
+
+  reset() {
+    this.span = null;
+    if (this.tasks?.chosen !== null) this.pickOut(null);
+    this.select(0, this.data.end);
+  }
+
+  pickOut(prefix) {
+    this.tasks?.pickOut(prefix);
+    this.build();
+  }
+
+  restore({ from, to, span }) {
+    this.span = this.spans.find(({ name }) => name === span) ?? null;
+    this.spanMenu.selectedIndex = this.spans.indexOf(this.span) + 1;
+    this.show(+from || 0, +to || this.data.end);
+  }
+
+  // Where the cursor is across the charts, from 0 to 1, or else their middle.
+  get anchor() {
+    const { cursor, over } = this.plots[0] ?? {};
+    return cursor?.left >= 0 ? cursor.left / over.clientWidth : 0.5;
+  }
+
+  zoom(factor, anchor = this.anchor) {
     const [min, max] = this.range;
     const span = Math.max(SHORTEST_SPAN, (max - min) * factor);
     const from = min + (max - min - span) * anchor;
-    this.show(from, from + span);
+    this.select(from, from + span);
   }
 
   pan(fraction) {
     const [min, max] = this.range;
-    this.show(min + (max - min) * fraction, max + (max - min) * fraction);
+    this.select(min + (max - min) * fraction, max + (max - min) * fraction);
   }
 
   moveCursor(right, down) {

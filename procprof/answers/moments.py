@@ -1,0 +1,198 @@
+"""The samples in a form that a page can add up for any range of time. Times are microseconds.
+
+Waits are in them. Left out are event loops, pools and helper threads that had nothing to do.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from typing import NamedTuple
+
+from procprof.agent.measures import COLLECTION
+from procprof.answers.flame import REST
+from procprof.answers.why.activity import NS, Tally
+from procprof.answers.why.doings import WAITS
+from procprof.answers.why.marks import POLL, USER, marked
+from procprof.profile import kinds
+from procprof.profile.functions import BUILTIN_FILE, Function, FunctionIndex
+from procprof.profile.model import Labels
+from procprof.profile.samples import SampleSet
+from procprof.profile.stacks import NO_PARENT
+from procprof.store.source import Source
+
+MOST_PATHS, MOST_CELLS = 6_000, 40_000
+THREADS = {"task": "task threads", "loop": "event loop", "main": "main thread"}
+
+
+class Step(NamedTuple):
+    """A path, as the one that it extends and its last frame."""
+
+    parent: int
+    function: int
+    line: int
+
+
+class Key(NamedTuple):
+    """`span` is None outside tasks."""
+
+    path: int
+    state: str
+    span: str | None
+
+
+class Moment(NamedTuple):
+    start: int
+    end: int
+    times: Tally[Key]
+
+
+class RoleMoments(NamedTuple):
+    role: str
+    paths: Sequence[Step]
+    moments: Sequence[Moment]
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A function with no module is a heading, such as `worker: task threads`, or is REST."""
+
+    index: FunctionIndex
+    roles: Sequence[RoleMoments]
+    spans: Sequence[tuple[str, int, int]]
+
+
+def moments_of(source: Source, roles: Sequence[str]) -> Moments | None:
+    index = FunctionIndex()
+    found = [(role, samples) for role in roles if (samples := source.samples(role))]
+    own = [_Paths(role, samples, index).result() for role, samples in found]
+    spans = [(name, a // NS, b // NS) for _, samples in found for name, a, b in samples.spans]
+    return Moments(index, [role for role in own if role.moments], spans) if found else None
+
+
+class _Paths:
+    """A role's paths, under a heading for their kind of thread, less launchers and builtins."""
+
+    def __init__(self, role: str, samples: SampleSet, index: FunctionIndex) -> None:
+        self._role, self._samples, self._index = role, samples, index
+        self._places = index.place(samples.functions)
+        self._marks = marked(samples).marks
+        self._is_launcher = list(map(kinds.is_launcher, samples.functions))
+        self._steps: dict[Step, int] = {}
+        self._placed: dict[tuple[int, int], int] = {}
+        self._headings: dict[str, int] = {}
+
+    def result(self) -> RoleMoments:
+        cells = [list(self._cells(number)) for number in range(len(self._samples.slices))]
+        steps, unlined = list(self._steps), list[int]()
+        shapes: dict[tuple[int, int], int] = {}
+        for parent, function, _ in steps:
+            shape = NO_PARENT if parent < 0 else unlined[parent], function
+            unlined.append(shapes.setdefault(shape, len(shapes)))
+        moments = [
+            Moment(piece.start_ns // NS, piece.end_ns // NS, _with_waits_moved(own, unlined))
+            for piece, own in zip(self._samples.slices, cells, strict=True)
+            if own
+        ]
+        paths, places = _heaviest(steps, moments, self._index.place([REST])[0])
+        moments = [
+            Moment(
+                start, end, Tally((k._replace(path=places[k.path]), t) for k, t in times.items())
+            )
+            for start, end, times in moments
+        ]
+        while len(moments) > 1 and sum(len(moment.times) for moment in moments) > MOST_CELLS:
+            moments = [_joined(moments[n : n + 2]) for n in range(0, len(moments), 2)]
+        return RoleMoments(self._role, paths, moments)
+
+    def _cells(self, number: int) -> Iterator[tuple[Key, float, float]]:
+        samples = self._samples
+        for (context, path), (_, wall, _, blocking, *_) in samples.cells(samples.slices[number]):
+            labels = samples.contexts[context]
+            if not _is_idle(labels, self._marks[path]):
+                place = self._path(self._heading(labels["thread"]), path)
+                span = labels["span"] if labels["prefix"] else None
+                yield Key(place, labels["state"], span), wall / NS, blocking / NS
+
+    def _heading(self, thread: str) -> int:
+        name = f"{self._role}: {THREADS.get(thread, 'other threads')}"
+        if name not in self._headings:
+            (function,) = self._index.place([Function("", name, BUILTIN_FILE, 0)])
+            self._headings[name] = self._step(NO_PARENT, function, 0)
+        return self._headings[name]
+
+    def _step(self, parent: int, function: int, line: int) -> int:
+        return self._steps.setdefault(Step(parent, function, line), len(self._steps))
+
+    def _path(self, heading: int, path: int) -> int:
+        samples, unplaced = self._samples, []
+        while path != NO_PARENT and (heading, path) not in self._placed:
+            unplaced.append(path)
+            path = samples.parent[path]
+        place = self._placed.get((heading, path), heading)
+        for path in reversed(unplaced):
+            own = samples.function[path]
+            function = samples.functions[own]
+            is_builtin = function.file == BUILTIN_FILE and function.name != COLLECTION[1]
+            if not (is_builtin or (place == heading and self._is_launcher[own])):
+                place = self._step(place, self._places[own], samples.line[path])
+            self._placed[heading, path] = place
+        return place
+
+
+def _is_idle(labels: Labels, marks: int) -> bool:
+    if labels["prefix"] or labels["state"] not in (*WAITS, ""):
+        return False
+    if labels["thread"] == "loop":
+        return bool(marks & POLL)
+    return not (marks & USER or (labels["role"] == "client" and labels["thread"] == "main"))
+
+
+def _with_waits_moved(
+    cells: Sequence[tuple[Key, float, float]], unlined: Sequence[int]
+) -> Tally[Key]:
+    """As in `lines`, a function's waits for itself go to the lines that held the GIL."""
+    times = Tally((key, wall) for key, wall, _ in cells)
+    holders: dict[int, Tally[Key]] = defaultdict(Tally)
+    for key, _, blocking in cells:
+        if blocking:
+            holders[unlined[key.path]][key._replace(state="gil-wait")] += blocking
+    waits = [(key, wall) for key, wall, _ in cells if key.state == "gil-wait"]
+    waited = Tally((unlined[key.path], wall) for key, wall in waits)
+    for key, wall in waits:
+        if wall and (own := holders.get(unlined[key.path])):
+            moved = wall * min(own.total / waited[unlined[key.path]], 1)
+            times[key] -= moved
+            for holder, share in own.shares().items():
+                times[holder._replace(span=key.span)] += moved * share
+    return times
+
+
+def _heaviest(
+    steps: Sequence[Step], moments: Sequence[Moment], rest: int
+) -> tuple[list[Step], list[int]]:
+    """The paths that are kept, and where each path's time goes among them."""
+    totals = [0.0] * len(steps)
+    for moment in moments:
+        for key, time in moment.times.items():
+            totals[key.path] += time
+    for path, step in reversed(list(enumerate(steps))):
+        if step.parent >= 0:
+            totals[step.parent] += totals[path]
+    chosen = set(nlargest(MOST_PATHS, range(len(steps)), key=totals.__getitem__))
+    kept: dict[Step, int] = {}
+    places: list[int] = []
+    for path, (parent, function, line) in enumerate(steps):
+        if parent >= 0 and parent not in chosen and steps[parent].parent >= 0:
+            chosen.discard(path)
+            places.append(places[parent])
+            continue
+        own = (function, line) if path in chosen or parent < 0 else (rest, 0)
+        step = Step(NO_PARENT if parent < 0 else places[parent], *own)
+        places.append(kept.setdefault(step, len(kept)))
+    return list(kept), places
+
+
+def _joined(moments: Sequence[Moment]) -> Moment:
+    times = Tally(item for moment in moments for item in moment.times.items())
+    return Moment(moments[0].start, moments[-1].end, times)
