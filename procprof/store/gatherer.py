@@ -68,6 +68,7 @@ class Gatherer:
         self._delays: dict[str, Delays] = {}
         self._strangers: dict[str, str] = {}
         self._threads: dict[str, dict[int, int]] = defaultdict(dict)
+        self._thread_workers: dict[str, dict[int, str]] = defaultdict(dict)
         self._tasks: Counter[str] = Counter()
         self._numberings: dict[str, Numbering] = defaultdict(Numbering)
         self._extremes = Extremes()
@@ -123,7 +124,9 @@ class Gatherer:
                 owner = later if later.since <= start + length + home_offset else owner
             if (number, owner.key) not in lanes:
                 threads = self._threads[owner.key]
-                thread = threads.setdefault(chunk["lanes"][number][2], len(threads))
+                _, name, ident = chunk["lanes"][number]
+                thread = threads.setdefault(ident, len(threads))
+                self._thread_workers[owner.key].setdefault(thread, str(name or ""))
                 lanes[number, owner.key] = page.lanes.setdefault(
                     Lane(owner.key, thread), len(page.lanes)
                 )
@@ -187,6 +190,11 @@ class Gatherer:
             {process.key: self._usage([process]) for process in measured},
             dict(self._tasks),
             self.events.limits,
+            {
+                process.key: list(self._thread_workers[process.key].values())
+                for process in self._processes
+                if "worker" in process.roles and (process.role != "worker" or process.addresses[1:])
+            },
         )
 
     def telemetry(self, pages: Iterable[TaskPage]) -> Telemetry:

@@ -165,6 +165,7 @@ def totals_to_bytes(totals: Totals, pages: Pages) -> bytes:
         "processes": {key: usage._asdict() for key, usage in totals.processes.items()},
         "tasks": dict(totals.tasks),
         "limits": dict(totals.limits),
+        "thread_workers": dict(totals.thread_workers),
     }
     return pack(document | pages._asdict())
 
@@ -177,6 +178,7 @@ def totals_from_bytes(data: bytes) -> tuple[Totals, Pages]:
         {key: _usage(usage) for key, usage in document["processes"].items()},
         {key: integers([count])[0] for key, count in document["tasks"].items()},
         {key: integers([limit], 1)[0] for key, limit in document.get("limits", {}).items()},
+        {key: list(map(str, own)) for key, own in document.get("thread_workers", {}).items()},
     )
     counts = {"event_pages": 0, "extreme_pages": 0} | document
     return totals, Pages(*integers([counts[name] for name in Pages._fields]))

@@ -175,13 +175,18 @@ class Usage(NamedTuple):
 
 @dataclass(frozen=True)
 class Totals:
-    """A process counts once, under its main role. `tasks` and memory `limits` are by process."""
+    """A process counts once, under its main role. `tasks` and memory `limits` are by process.
+
+    Where workers share a process with each other or the client, `thread_workers` has the worker's
+    name for each of its threads.
+    """
 
     cluster: Usage | None = None
     roles: Mapping[str, Usage] = field(default_factory=dict)
     processes: Mapping[str, Usage] = field(default_factory=dict)
     tasks: Mapping[str, int] = field(default_factory=dict)
     limits: Mapping[str, int] = field(default_factory=dict)
+    thread_workers: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
-"""Headless Chromium with the network off."""
+"""Headless Chromium and Firefox, with the network off."""
 
 import contextlib
 import os
 import shutil
+import socket
 
 import pytest
 
@@ -71,3 +72,26 @@ def point(page, panel, across, down=0.5):
     area.scroll_into_view_if_needed()
     box = area.bounding_box()
     return box["x"] + across * box["width"], box["y"] + down * box["height"]
+
+
+@contextlib.contextmanager
+def firefox_at(path, folder):
+    """Playwright cannot drive a stock Firefox, so this gives Mozilla's own driver."""
+    binary = shutil.which("firefox-esr") or shutil.which("firefox") or _no_browser("no Firefox")
+    from marionette_driver.marionette import Marionette
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    offline = {"network.dns.disabled": True, "network.proxy.type": 0}
+    driver = Marionette(
+        bin=binary, port=port, headless=True, workspace=str(folder), gecko_log="-", prefs=offline
+    )
+    try:
+        driver.start_session()
+        driver.timeout.implicit = 30
+        driver.set_window_rect(width=1280, height=1000)
+        driver.navigate(path.absolute().as_uri())
+        driver.find_element("css selector", "body[data-ready]")
+        yield driver
+    finally:
+        driver.cleanup()

@@ -58,7 +58,8 @@ def timeline(source: Source, critical: Collection[int] = ()) -> Timeline:
     if len(groups) > 1:
         groups = {TOTAL: list(resources.processes), **groups}
     panels = _panels(groups, resources.processes, resources.hosts, grid)
-    tasks = task_chart(telemetry.tasks, manifest.processes, end, set(critical))
+    names = telemetry.totals.thread_workers
+    tasks = task_chart(telemetry.tasks, manifest.processes, end, set(critical), names)
     return Timeline(end, tasks, grid, panels, marks, list(loop_rows(source)), resources)
 
 

@@ -1,7 +1,7 @@
 """The task stream as rectangles on rows: one for each interval, or past a limit, for each cell."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -82,14 +82,15 @@ def task_chart(
     processes: Sequence[Process],
     end: int,
     critical: Set[int] = frozenset(),
+    thread_workers: Mapping[str, Sequence[str]] | None = None,
     most_intervals: int = MOST_INTERVALS,
 ) -> TaskChart:
     totals, used, intervals = _survey(pages)
     if intervals:
         used |= {Lane(p.key, n) for p in processes for n in range(min(p.threads, MOST_LANES))}
     prefixes, positions = _ranked(totals)
-    names = _labels(processes, used)
-    lanes = sorted(used, key=lambda lane: (natural_order(names[lane.process]), lane))
+    names = _labels(processes, used, thread_workers or {})
+    lanes = sorted(used, key=lambda lane: (natural_order(names[lane]), lane))
     if intervals > most_intervals or len(lanes) > MOST_LANES:
         grid = Grid.covering(end, CELL_BINS, finest=1)
         groups = _grouped(lanes)
@@ -140,9 +141,20 @@ def _ranked(totals: Sequence[PrefixTotal]) -> tuple[list[PrefixTotal], dict[str,
     return ordered, positions
 
 
-def _labels(processes: Sequence[Process], lanes: Iterable[Lane]) -> dict[str, str]:
-    keys = {lane.process: lane.process for lane in lanes}
-    return keys | {p.key: p.label for p in processes}
+def _labels(
+    processes: Sequence[Process], lanes: Iterable[Lane], thread_workers: Mapping[str, Sequence[str]]
+) -> dict[Lane, str]:
+    labels = {process.key: process.label for process in processes}
+
+    def label(process: str, thread: int) -> str:
+        if not (names := thread_workers.get(process)):
+            return labels.get(process, process)
+        if thread >= len(names) and len(set(names)) > 1:
+            return "workers, unused"
+        name = names[min(thread, len(names) - 1)]
+        return f"worker {name}" if name.isdigit() else name
+
+    return {lane: label(*lane) for lane in lanes}
 
 
 def _grouped(lanes: Sequence[Lane]) -> list[list[Lane]]:
@@ -156,8 +168,8 @@ def _grouped(lanes: Sequence[Lane]) -> list[list[Lane]]:
     return [[x for each in own[n : n + size] for x in each] for n in range(0, len(own), size)]
 
 
-def _group_row(lanes: Sequence[Lane], names: dict[str, str]) -> ChartRow:
-    first, last = names[lanes[0].process], names[lanes[-1].process]
+def _group_row(lanes: Sequence[Lane], names: Mapping[Lane, str]) -> ChartRow:
+    first, last = names[lanes[0]], names[lanes[-1]]
     keys = list(dict.fromkeys(lane.process for lane in lanes))
     if len(lanes) == 1:
         return ChartRow(first, f"{first}, thread {lanes[0].thread}", keys)

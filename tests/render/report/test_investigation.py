@@ -9,9 +9,10 @@ import pytest
 from playwright.sync_api import expect
 
 import procprof
+from procprof.answers.timeline.panels import timeline
 from procprof.store.manifest import ENGINES
 from tests.support import commands
-from tests.support.browser import point
+from tests.support.browser import firefox_at, point
 
 JOB = """\
 import time
@@ -27,7 +28,7 @@ def fetch(seconds):
     time.sleep(seconds)
 
 if __name__ == "__main__":
-    address = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    address = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
     with Client(n_workers=1, threads_per_worker=3, processes=False, **address) as client:
         wait(client.submit(doze, 0.2))
         ponder()
@@ -97,3 +98,24 @@ def test_source_text_is_there_only_when_it_is_asked_for(gap):
 
     assert b"a-telltale-comment" in blocks(gap.report.read_text("utf-8"))
     assert b"a-telltale-comment" not in blocks(procprof.load(gap.path).report().to_html())
+
+
+def test_an_in_process_worker_has_its_name_and_a_row_for_each_thread(gap):
+    rows = timeline(procprof.load(gap.path).source).tasks.rows
+    assert [row.group for row in rows] == ["worker 0"] * 3
+
+
+@pytest.mark.parametrize("gap", ENGINES[:1], indirect=True)
+def test_firefox_takes_the_same_way(gap, tmp_path):
+    with firefox_at(gap.report, tmp_path) as driver:
+
+        def find(selector):
+            return driver.find_element("css selector", selector)
+
+        assert find(".stage .node").rect["width"] > 0
+        find(".cause button").click()
+        assert find("[data-side=lines] tbody td").text == "5"
+        assert find("#profile-function h3").text == "ponder"
+        assert find(".flames button[aria-label=ponder]").rect["width"] > 500
+        assert "function=" in driver.get_url()
+        assert "cannot show" not in find("main").text

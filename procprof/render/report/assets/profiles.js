@@ -21,9 +21,15 @@ class Profiles {
     this.search.addEventListener("input", () => {
       this.wanted.search = this.search.value;
       this.choose(null);
-      this.goToMatch();
+      reveal();
     });
-    this.search.addEventListener("keydown", ({ key }) => key === "Enter" && this.goToMatch());
+    const reveal = () => {
+      this.goToMatch();
+      const { buttons, matching, turn } = this.panes.flame;
+      const frame = this.kind === "flame" && this.drawn && buttons.get(matching[turn]);
+      (frame || one("#profile-function.leading"))?.scrollIntoView({ block: "nearest" });
+    };
+    this.search.addEventListener("keydown", ({ key }) => key === "Enter" && reveal());
     for (const button of all("#profile-kind button")) {
       button.addEventListener("click", () => this.go({ view: button.dataset.kind }));
     }
