@@ -154,7 +154,7 @@ def _follow(sums: list[float], levels: Sequence[int], queued: int, length: int) 
         return
     busy, waiting = sum(levels[BUSY:WAITING]), sum(levels[WAITING:SPARE])
     slow, each = min(levels[SLOW], busy), spare / (busy + waiting or 1)
-    empty = 0 if busy or waiting else spare
+    empty = 0 if busy or waiting or queued else spare
     for place, level in enumerate((slow, empty, min(spare, queued), each * waiting, each * slow)):
         sums[place] += level * length
 

@@ -17,7 +17,7 @@ FINDINGS_PER_ROLE = 3
 # Stands for the source in commands, since where it is kept is no part of it.
 PLACEHOLDER = "SOURCE"
 TOTALS: dict[str, tuple[str, Callable[[float], str]]] = {
-    "seconds": ("Run time", lambda seconds: duration(seconds * NANOSECONDS)),
+    "seconds": ("Recorded for", lambda seconds: duration(seconds * NANOSECONDS)),
     "tasks": ("Tasks", count),
     "cpu_seconds": ("CPU time", lambda seconds: duration(seconds * NANOSECONDS)),
     "mean_memory_bytes": ("Mean memory", size),

@@ -236,6 +236,16 @@ def test_a_death_costs_its_task_its_threads_and_the_results_made_again():
     assert finding["seconds"] == approx(3, rel=0.05)
 
 
+def test_the_wait_for_a_dead_workers_successor_is_not_the_clients():
+    job = started(2, 1)
+    job.task(0, 0, 1)
+    job.event("death", 1, "w0")
+    job.event("join", 7, "w1")
+    job.sent = 1
+    job.task(1, 7, 8, repeats=1)
+    only(job, "lost-work", 7)
+
+
 def test_failed_attempts_are_lost_work():
     job = started()
     job.wave(0, 3, outcome=RETRIED)
