@@ -6,6 +6,7 @@ from functools import cache, partial
 
 from procprof.answers.answer import Answer, Column, Table, function_columns
 from procprof.answers.comparison import FIELDS, Comparison, Run
+from procprof.answers.folding import launchers
 from procprof.answers.graph import Limits, Trimmed, trimmed_to
 from procprof.answers.notes import ESTIMATE_KEY, Local, Notes, method, notes_for, some_of, versions
 from procprof.profile.graph import ROOT, CallGraph, Cost, add_cost
@@ -244,9 +245,10 @@ def _worth_drawing(comparison: Comparison, both: View, sort: str, limits: Limits
         if abs(comparison.change(function, sort).difference) >= least
     ]
     kept: dict[int, None] = {}
+    folded = launchers(both).difference(changed)
     for function in changed:
         for _ in range(1 + CALLERS_SHOWN):
-            if not is_plumbing(comparison.functions[function]) or not kept:
+            if not (function in folded or is_plumbing(comparison.functions[function])) or not kept:
                 kept[function] = None
             callers = {c: e for c, e in both.graph.callers[function].items() if c != function}
             function = _main_caller(comparison, function, callers, sort)

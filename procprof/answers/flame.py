@@ -1,13 +1,14 @@
 """Whole stacks for flame graphs: those that were recorded, or else worked out from pairs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import heappop, heappush
 
 from procprof.agent.measures import columns_of
 from procprof.answers.samples import Sampling, sampling_of
 from procprof.answers.states import places_in
-from procprof.profile.functions import BUILTIN_FILE, Function
+from procprof.profile import kinds
+from procprof.profile.functions import BUILTIN_FILE, Function, where
 from procprof.profile.stacks import NO_PARENT, Stacks
 from procprof.query.view import View
 from procprof.words import plural
@@ -53,6 +54,13 @@ class Flame:
 
 
 def flame(view: View, max_paths: int = MAX_PATHS) -> Flame:
+    """Without the launchers at the top of each stack, but for their self time."""
+    tree = whole_stacks(view, max_paths)
+    launchers = where(kinds.is_launcher, tree.functions) - view.focused
+    return replace(tree, stacks=tree.stacks.without_tops(launchers))
+
+
+def whole_stacks(view: View, max_paths: int = MAX_PATHS) -> Flame:
     """The heaviest `max_paths` paths, and at most one more for what each of them leaves out."""
     source = _best_stacks(view)
     places, functions, names = places_in(view, source), list(view.functions), list(view.names)

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from heapq import heappop, heappush
 
-from procprof.profile import kinds
+from procprof.answers import folding
 from procprof.profile.graph import NOTHING, CallGraph, Cost, add_cost, reached
 from procprof.query.view import View
 from procprof.spelling import percent_from, require_range
 
 # Frames that only pass time on are worth less room than those where it forks or is spent.
 PASSING_WEIGHT = 0.2
+NOTABLE_SELF = 0.01
 EDGES_PER_NODE = 1.6
 SLIVER = 0.2
 # Layout time grows steeply, and a picture is unreadable long before this.
@@ -53,17 +54,20 @@ class Trimmed:
     nodes: Mapping[int, Cost]
     edges: Sequence[Edge]
     hot_path: Sequence[int]
-    dropped_edges: int
     plumbing_ns: float
 
 
-def trim(view: View, limits: Limits) -> Trimmed:
-    """Focused functions are drawn even if they are plumbing, and the heaviest of them always."""
+def trim(view: View, limits: Limits, whole_chains: bool = False) -> Trimmed:
+    """Focused functions are never folded, and the heaviest of them is always drawn."""
     graph, whole_ns = view.graph, view.whole_ns
     pinned = view.focused & graph.nodes.keys()
-    plumbing = _plumbing(view) - pinned
+    plumbing, launchers = folding.plumbing(view) - pinned, folding.launchers(view)
     least_ns = whole_ns * limits.node_threshold / 100
-    candidates = [f for f, cost in graph.nodes.items() if cost[3] >= least_ns and f not in plumbing]
+    passing = set(launchers) if least_ns else set()
+    if least_ns and not whole_chains:
+        passing |= folding.links(view, launchers | plumbing) - pinned
+    folded = plumbing | {f for f in passing if graph.nodes[f].self_ns < NOTABLE_SELF * whole_ns}
+    candidates = [f for f, cost in graph.nodes.items() if cost[3] >= least_ns and f not in folded]
     worth = _worth(graph, candidates, pinned)
     kept = set(sorted(worth, key=lambda function: -worth[function])[: limits.max_nodes])
     kept = kept or set(sorted(graph.nodes, key=lambda f: -graph.nodes[f].total_ns)[:1])
@@ -76,16 +80,7 @@ def trimmed_to(view: View, kept: Set[int], limits: Limits, plumbing_ns: float = 
     nodes = {function: graph.nodes[function] for function in order}
     edges = _edges(view, nodes)
     shown = _strongest(nodes, edges, view.whole_ns * limits.edge_threshold / 100)
-    return Trimmed(nodes, shown, _hot_path(nodes, shown), len(edges) - len(shown), plumbing_ns)
-
-
-def _plumbing(view: View) -> set[int]:
-    """With no event loop to stand for it, as in a close-up, it is folded all the same."""
-    functions = view.functions
-    found = {f for f in view.graph.nodes if kinds.is_plumbing(functions[f])}
-    callers = view.graph.callers
-    helpers = {f for f in callers if f not in found and callers[f].keys() <= found}
-    return found | {f for f in helpers if not functions[f].line}
+    return Trimmed(nodes, shown, _hot_path(nodes, shown), plumbing_ns)
 
 
 def _worth(graph: CallGraph, candidates: Iterable[int], pinned: Set[int]) -> dict[int, float]:

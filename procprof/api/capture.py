@@ -155,19 +155,24 @@ class Capture:
         self,
         *,
         callers_of: str | None = None,
+        flame: bool = False,
         max_nodes: int = Limits.max_nodes,
         node_threshold: float | str = Limits.node_threshold,
         edge_threshold: float | str = Limits.edge_threshold,
         **selectors: Any,
     ) -> Picture:
-        """The call graph of the first role that has a match. Thresholds are percentages."""
+        """The call graph, or the `flame` graph, of the first role that has a match.
+
+        Thresholds are percentages.
+        """
         limits = limits_from(max_nodes, node_threshold, edge_threshold)
-        return _picture(next(self._views(selectors, callers_of)), limits, callers_of)
+        return _picture(next(self._views(selectors, callers_of)), limits, callers_of, flame)
 
     def save_graphs(
         self,
         *,
         callers_of: str | None = None,
+        flame: bool = False,
         max_nodes: int = Limits.max_nodes,
         node_threshold: float | str = Limits.node_threshold,
         edge_threshold: float | str = Limits.edge_threshold,
@@ -178,7 +183,7 @@ class Capture:
         They go in a capture's `graphs/` folder, or for other sources in the current directory.
         """
         limits = max_nodes, node_threshold, edge_threshold
-        return self.draw_roles(callers_of, *limits, **selectors)[0]
+        return self.draw_roles(callers_of, *limits, flame=flame, **selectors)[0]
 
     def draw_roles(
         self,
@@ -186,14 +191,17 @@ class Capture:
         max_nodes: int,
         node_threshold: float | str,
         edge_threshold: float | str,
+        *,
+        flame: bool = False,
         **selectors: Any,
     ) -> tuple[list[Path], list[str]]:
         """`save_graphs` and the pictures' warnings, for procprof's own use."""
         limits = limits_from(max_nodes, node_threshold, edge_threshold)
         paths, warnings = [], []
         for view in self._views(selectors, callers_of):
-            picture = _picture(view, limits, callers_of)
-            paths += [picture.save(default_path(view, end, callers_of)) for end in (".svg", ".png")]
+            picture = _picture(view, limits, callers_of, flame)
+            endings = ("-flame" * flame + suffix for suffix in (".svg", ".png"))
+            paths += [picture.save(default_path(view, end, callers_of)) for end in endings]
             warnings += picture.warnings
         return paths, list(dict.fromkeys(warnings))
 
@@ -319,7 +327,7 @@ class Capture:
         self,
         output: str | os.PathLike[str] | None = None,
         *,
-        baseline: Readable | None = None,
+        baseline: Readable | Sequence[Readable] | None = None,
         per: str | None = None,
         redact: bool = True,
         **selectors: Any,
@@ -329,7 +337,7 @@ class Capture:
         from procprof.bundle.folder import write_bundle
 
         per = require_choice("per", per, PER)
-        before = None if baseline is None else _sources(baseline)[0]
+        before = _sources(baseline or ())
         return write_bundle(self.source, output, selection_from(selectors), before, per, redact)
 
     def __repr__(self) -> str:
@@ -351,8 +359,14 @@ def _sources(runs: Readable | Sequence[Readable]) -> list[Source]:
     return [(run if isinstance(run, Capture) else Capture(run)).source for run in listed]
 
 
-def _picture(view: View, limits: Limits, callers_of: str | None) -> Picture:
+def _picture(view: View, limits: Limits, callers_of: str | None, flame: bool) -> Picture:
     from procprof.render.pictures.call_graph import draw_call_graph
+    from procprof.render.pictures.flame_graph import draw_flame_graph
     from procprof.render.pictures.picture import Picture
 
-    return Picture(draw_call_graph(view, limits, callers_of))
+    if flame and (callers_of or limits != Limits()):
+        raise ProcprofError(
+            "--callers-of, --max-nodes and the thresholds are for call graphs. "
+            "Narrow a flame graph with --focus, --ignore or --hide."
+        )
+    return Picture(draw_flame_graph(view) if flame else draw_call_graph(view, limits, callers_of))

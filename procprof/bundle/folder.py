@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -12,6 +12,7 @@ from procprof.answers.diff import diff_table
 from procprof.answers.graph import Limits
 from procprof.answers.hotspots import hotspots
 from procprof.answers.top import top_functions
+from procprof.answers.why import why_if_known
 from procprof.bundle.archive import planned, zipped
 from procprof.bundle.copy import Copy
 from procprof.bundle.issue import FINDINGS, ROWS, Issue, Role, caveats, issue_text
@@ -57,46 +58,59 @@ class Bundle:
     warnings: tuple[str, ...]
 
 
+def unheard(_step: str) -> None:
+    return
+
+
 def write_bundle(
     original: Source,
     output: str | os.PathLike[str] | None,
     selection: Selection,
-    baseline: Source | None = None,
+    baselines: Sequence[Source] = (),
     per: str | None = None,
     redact: bool = True,
     limits: SizeLimits = GITHUB,
+    progress: Callable[[str], None] = unheard,
 ) -> Bundle:
-    folder = _vacant(output)
-    copy = Copy(original, "this run", redact)
-    packings = [planned(copy, "", limits.archive)]
-    if baseline:
-        packings.append(planned(Copy(baseline, BASELINE, redact), f"{BASELINE}/", limits.archive))
-    source, selection = copy, _in_copy(selection, original, copy)
+    folder, originals = _vacant(output), [original, *baselines]
+    processes = plural(sum(len(own.manifest.processes) for own in originals), "process")
+    progress(f"1/4 Comparing {processes}")
+    source = Copy(original, "this run", redact)
+    names = [BASELINE + f"-{n}" * (n > 1) for n in range(1, len(originals))]
+    before = [Copy(own, name, redact) for own, name in zip(baselines, names, strict=True)]
+    packings = [planned(source, "", limits.archive)]
+    packings += [planned(own, f"{own.name}/", limits.archive) for own in before]
+    selection = _in_copy(selection, original, source)
     whole = replace(selection, focus=())
 
+    progress("2/4 Drawing the pictures")
+    answer = why_if_known(source, [ARCHIVE], selection)
     shown = list(views(source, whole)) if source.roles or selection != Selection() else []
     focused = list(close_ups(source, selection))
     roles = [Role(hotspots(view, FINDINGS), top_functions(view, limit=ROWS)) for view in shown]
-    compared = list(_compared(packings[1].copy, source, selection, per)) if baseline else []
+    compared = list(_compared(before, source, selection, per)) if before else []
     leading = compared[: len(set(selection.focus)) + 1]
-    pictures = images(source, shown, focused, leading, limits.image)
+    pictures = images(source, answer, shown, focused, leading, limits.image)
 
+    progress("3/4 Writing the report")
     svgs = {f"{layout.GRAPHS}/{Path(p.file).stem}.svg": p.svg.encode() for p in pictures if p.svg}
-    pages = {"the SVGs": svgs, "the report": {REPORT: report(source, whole).to_html().encode()}}
+    page = report(source, whole, before).to_html().encode()
+    pages = {"the SVGs": svgs, "the report": {REPORT: page}}
+    progress(f"4/4 Packing {processes}")
     archive = zipped(packings, pages, set(_mentioned(roles)))
     issue = Issue(
-        runs=packings[::-1],
+        runs=[*packings[1:], packings[0]],
+        why=answer,
         roles=roles,
         diffs=[diff_table(comparison, limit=ROWS) for comparison in compared],
         sketch=_sketch(compared, focused if selection.focus else shown),
         figures=pictures,
         archive=ARCHIVE,
-        commands=list(_commands(shown, focused, selection, bool(baseline), per)),
+        commands=list(_commands(bool(answer), shown, focused, selection, names, per)),
         is_redacted=redact,
     )
     pngs = {image.file: image.png for image in pictures}
     _save(folder, {**pngs, ARCHIVE: archive, ISSUE: issue_text(issue).encode()})
-    originals = [original, *filter(None, [baseline])]
     return Bundle(
         folder,
         folder / ISSUE,
@@ -120,12 +134,12 @@ def _in_copy(selection: Selection, original: Source, copy: Copy) -> Selection:
 
 
 def _compared(
-    before: Source, after: Source, selection: Selection, per: str | None
+    before: Sequence[Source], after: Source, selection: Selection, per: str | None
 ) -> Iterator[Comparison]:
     """Each focus that was asked for, and then each role."""
     for pattern in dict.fromkeys(selection.focus):
-        yield next(comparisons([before], [after], replace(selection, focus=(pattern,)), per))
-    yield from comparisons([before], [after], replace(selection, focus=()), per)
+        yield next(comparisons(before, [after], replace(selection, focus=(pattern,)), per))
+    yield from comparisons(before, [after], replace(selection, focus=()), per)
 
 
 def _sketch(compared: Sequence[Comparison], shown: Sequence[View]) -> Drawing | None:
@@ -143,22 +157,27 @@ def _mentioned(roles: Sequence[Role]) -> Iterator[str]:
 
 
 def _commands(
+    has_job: bool,
     shown: Sequence[View],
     focused: Sequence[View],
     selection: Selection,
-    has_baseline: bool,
+    baselines: Sequence[str],
     per: str | None,
 ) -> Iterator[list[str]]:
     narrowing = replace(selection, focus=()).arguments()
+    if has_job:
+        yield ["procprof", "why", ARCHIVE, *selection.in_time().arguments()]
     yield ["procprof", "info", ARCHIVE]
     if shown:
         yield ["procprof", "hotspots", ARCHIVE, *narrowing]
         view = (focused or shown)[0]
         yield ["procprof", "graph", ARCHIVE, *replace(view.selection, role=view.role).arguments()]
-    if has_baseline:
+    if baselines:
         unpacked, scale = Path(ARCHIVE).stem, ["--per", per] if per else []
         yield ["python", "-m", "zipfile", "-e", ARCHIVE, unpacked]
-        yield ["procprof", "diff", f"{unpacked}/{BASELINE}", unpacked, *narrowing, *scale]
+        first, *others = (f"{unpacked}/{name}" for name in baselines)
+        more = [word for other in others for word in ("--before", other)]
+        yield ["procprof", "diff", first, unpacked, *more, *narrowing, *scale]
 
 
 def _removed(sources: Sequence[Source]) -> Iterator[str]:

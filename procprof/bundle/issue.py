@@ -1,4 +1,4 @@
-"""The text of a GitHub issue. Its figures are those of `info`, `hotspots`, `top` and `diff`."""
+"""The text of a GitHub issue. Its figures are those of the reading commands."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from procprof.answers.answer import Answer
 from procprof.answers.diff import Changes
 from procprof.answers.hotspots import Hotspots
-from procprof.answers.notes import VERSIONED, Notes, mishaps, shared_loops
+from procprof.answers.notes import VERSIONED, Notes, mishaps
+from procprof.answers.why import Why, evidence, headline
 from procprof.bundle.archive import Packing
 from procprof.bundle.redaction.settings import WITHHELD
 from procprof.profile.functions import short_name
@@ -43,9 +44,10 @@ class Role:
 
 @dataclass(frozen=True)
 class Issue:
-    """`runs` ends with the capture, after any baseline. `sketch` is small enough for Mermaid."""
+    """`runs` ends with the capture, after any baselines. `sketch` is small enough for Mermaid."""
 
     runs: Sequence[Packing]
+    why: Why | None
     roles: Sequence[Role]
     diffs: Sequence[Changes]
     sketch: Drawing | None
@@ -73,6 +75,8 @@ def _length(sections: Sequence[str]) -> int:
 
 def _sections(issue: Issue, rows: int) -> Iterator[str]:
     yield "<!-- Say here what you ran, what you expected, and what happened. -->"
+    if issue.why:
+        yield _verdict(issue.why, rows)
     if issue.diffs:
         yield _changes(issue, rows)
         yield _sketch(issue.sketch, "")
@@ -86,6 +90,32 @@ def _sections(issue: Issue, rows: int) -> Iterator[str]:
     if figures := [figure for figure in issue.figures if not figure.is_diff]:
         yield md.paragraphs("## Pictures", *map(_figure, figures))
     yield _closing(issue)
+
+
+def _verdict(answer: Why, most: int) -> str:
+    findings = []
+    for rank, finding in enumerate(answer.findings[:most], 1):
+        story = finding.story
+        names = {story.prefix or "", short_name(story.place.function) if story.place else ""}
+        lines = [
+            f"**{md.prose(headline(finding))}**",
+            md.prose(evidence(finding), names),
+            md.prose(f"Try: {story.advice}", names),
+        ]
+        findings.append(f"{rank}. {'<br>'.join(lines)}")
+    budget = answer.budget
+    rows = ([md.prose(cell) for cell in reversed(budget.cells(row))] for row in budget.rows)
+    return md.paragraphs(
+        "## What limited the job",
+        md.prose(answer.verdict),
+        "\n".join(findings),
+        md.prose(answer.forecast),
+        md.collapsed(
+            budget.notes.title,
+            md.table(["Threads were", "Time", "Share"], "<>>", rows),
+            _remarks(answer.remarks),
+        ),
+    )
 
 
 def _changes(issue: Issue, rows: int) -> str:
@@ -103,9 +133,14 @@ def _changes(issue: Issue, rows: int) -> str:
 def _circumstances(issue: Issue) -> str:
     facts = [dict(_facts(run)) for run in issue.runs]
     labels = dict.fromkeys(label for known in reversed(facts) for label in known)
-    header = ["", "Before", "After"] if facts[1:] else ["", "This run"]
+    header = ["", *(_sides(issue.runs) or ["This run"])]
     rows = ([label, *(known.get(label, "") for known in facts)] for label in labels)
     return md.table(header, "<" * len(header), rows)
+
+
+def _sides(runs: Sequence[Packing]) -> list[str]:
+    before = [f"Before {n}" for n in range(1, len(runs))] if runs[2:] else ["Before"]
+    return [*before, "After"] if runs[1:] else []
 
 
 def _facts(run: Packing) -> Iterator[tuple[str, str]]:
@@ -157,7 +192,7 @@ def _settings(runs: Sequence[Packing], most: int) -> str:
         for name in names[:most]
     ]
     header = ["Setting that differs from the default"]
-    header += ["Before", "After"] if runs[1:] else ["Value"]
+    header += _sides(runs) or ["Value"]
     remarks = [f"{len(names) - most:,} more are in the report."] if names[most:] else []
     if withheld:
         remarks.append(f"Changed settings withheld as possibly private: {' and '.join(withheld)}.")
@@ -175,8 +210,7 @@ def caveats(issue: Issue) -> list[str]:
     for run in reversed(issue.runs):
         manifest = run.copy.manifest
         own = [*mishaps(run.copy), *run.omissions(), *manifest.warnings]
-        own += shared_loops(manifest.processes)
-        found += own if run is issue.runs[-1] else [f"Baseline: {text}" for text in own]
+        found += own if run is issue.runs[-1] else [f"{run.copy.name.title()}: {t}" for t in own]
     found += [warning for role in issue.roles for warning in role.top.table.notes.warnings]
     found += [difference for diff in issue.diffs for difference in diff.differences]
     return list(dict.fromkeys(text.rstrip(".") + "." for text in found))
@@ -193,9 +227,9 @@ def _hotspots(role: Role, most: int) -> str:
     many = f" ({len(view.processes):,} merged)" if len(view.processes) > 1 else ""
     findings: list[str] = []
     for rank, finding in enumerate(role.hotspots.findings[: most + 1], 1):
-        evidence = [f"{line.rstrip('.')}." for line in (*finding.details, *finding.cautions)]
+        details = [f"{line.rstrip('.')}." for line in (*finding.details, *finding.cautions)]
         names = {name for f in finding.functions for name in (short_name(f), f.module)}
-        lines = filter(None, [md.prose(finding.headline, names), _remarks(evidence, names)])
+        lines = filter(None, [md.prose(finding.headline, names), _remarks(details, names)])
         findings.append(f"{rank}. {'<br>'.join(lines)}")
     functions = md.function_table(top, ROWS if most == FINDINGS else most)
     return md.paragraphs(

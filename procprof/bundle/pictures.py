@@ -9,6 +9,7 @@ from PIL import Image
 
 from procprof.answers.comparison import Comparison
 from procprof.answers.graph import Limits
+from procprof.answers.why import Why
 from procprof.bundle.issue import Figure
 from procprof.errors import ProcprofError
 from procprof.query.scope import views
@@ -37,6 +38,7 @@ def close_ups(source: Source, selection: Selection) -> Iterator[View]:
 
 def images(
     source: Source,
+    why: Why | None,
     roles: Sequence[View],
     focused: Sequence[View],
     comparisons: Sequence[Comparison],
@@ -62,9 +64,9 @@ def images(
         picture = Picture(drawing)
         forms = within(picture.to_png(), most_bytes), picture.to_svg()
         found[stem] = Figure(f"{stem}.png", caption or picture.title, *forms, words[0] == "diff")
-    if png := timeline_png(source):
-        caption = "tasks, CPU and memory over time"
-        found["timeline"] = Figure("timeline.png", caption, within(png, most_bytes))
+    if png := timeline_png(source, why):
+        timeline = Figure("timeline.png", "the job over time", within(png, most_bytes))
+        return [timeline, *found.values()]
     return list(found.values())
 
 

@@ -4,12 +4,14 @@ from typing import Any
 import click
 
 from procprof.answers.comparison import PER
-from procprof.bundle.folder import FOLDER, Bundle
-from procprof.cli.output import print_text, warn
+from procprof.bundle.folder import FOLDER, Bundle, unheard, write_bundle
+from procprof.cli.output import print_text, say, warn
 from procprof.cli.read_options import opened, reading_command
 from procprof.cli.values import Choice
+from procprof.query.selection import selection_from
 from procprof.words import printable, size
 
+MANY_PROCESSES = 30
 NEVER_RECORDED = (
     "Never recorded: source code, data, environment variables, command lines and whole task keys."
 )
@@ -35,22 +37,32 @@ UNREDACTED = (
     metavar="DIR",
     help=f"A new or empty directory. By default, ./{FOLDER}.",
 )
-@click.option("--baseline", metavar="SOURCE", help="Lead with what changed since this run.")
+@click.option(
+    "--baseline", metavar="SOURCE", multiple=True, help="Add what changed since this run."
+)
 @click.option("--per", type=Choice(PER), help="With --baseline, divide each run by its size.")
 @click.option("--no-redact", is_flag=True, help="Keep paths, names, addresses and settings.")
 def bundle_command(
-    sources: tuple[str, ...], baseline: str | None, no_redact: bool, strict: bool, **options: Any
+    sources: tuple[str, ...],
+    output: Path | None,
+    baseline: tuple[str, ...],
+    per: str | None,
+    no_redact: bool,
+    strict: bool,
+    **selectors: Any,
 ) -> None:
     """Write the text, pictures and zip for a GitHub issue, with private things removed.
 
     Each --focus gets a close-up; by default, transitions and comms do. The other selectors narrow
     the text and the pictures. The zip holds the whole capture. Nothing is uploaded.
     """
-    if options["per"] and baseline is None:
+    if per and not baseline:
         raise click.UsageError("--per needs --baseline")
-    capture = opened(sources, strict)
-    before = None if baseline is None else opened([baseline], strict)
-    bundle = capture.bundle(baseline=before, redact=not no_redact, **options)
+    source = opened(sources, strict).source
+    before = [opened([path], strict).source for path in baseline]
+    is_slow = sum(len(own.manifest.processes) for own in (source, *before)) >= MANY_PROCESSES
+    selection, progress = selection_from(selectors), say if is_slow else unheard
+    bundle = write_bundle(source, output, selection, before, per, not no_redact, progress=progress)
     warn([*bundle.warnings, *[UNREDACTED] * no_redact])
     removed = [f"  {what}" for what in bundle.removed]
     lines = ["Removed:", *removed, NEVER_RECORDED, REMAINS, ""] if removed else []

@@ -18,6 +18,7 @@ from procprof.cli.read_options import (
 )
 from procprof.cli.values import Choice
 from procprof.errors import ProcprofError
+from procprof.query.selection import TIMED
 
 REPORT_NAME = "report.html"
 
@@ -27,7 +28,7 @@ REPORT_NAME = "report.html"
     "why before --span backfill",
     "why --from 8s --to 1m --json",
     json=True,
-    selectors=("since", "until", "span"),
+    selectors=TIMED,
 )
 def why_command(sources: tuple[str, ...], strict: bool, as_json: bool, **options: Any) -> None:
     """Say what limited the job, and what would help.
@@ -126,16 +127,18 @@ def info_command(sources: tuple[str, ...], strict: bool, as_json: bool, **option
 @reading_command(
     "graph",
     "graph --focus transitions",
+    "graph --flame --role worker -o flame.svg",
     "graph --role worker --process representative -o worker.png",
     "graph scheduler.pstat --callers-of decide_worker -o callers.svg",
 )
 @output_option("One picture: .svg, .png, .dot or .mmd.")
 @click.option("--callers-of", metavar="PATTERN", help="Draw the paths that lead to it.")
+@click.option("--flame", is_flag=True, help="Draw a flame graph instead.")
 @picture_options
 def graph_command(
     sources: tuple[str, ...], output: Path | None, strict: bool, **options: Any
 ) -> None:
-    """Draw a call graph.
+    """Draw a call graph or a flame graph.
 
     Without -o, each role that has a match is drawn as SVG and PNG, into the capture's graphs/
     folder, or for other sources into the current directory.

@@ -68,7 +68,7 @@ _LAUNCHERS = {
     "distributed.nanny": {"_run"},
     "distributed.utils": {"run_loop", "wrapper", "<lambda>"},
 }
-_CONSOLE_SCRIPT = re.compile(r"[\\/](?:bin|Scripts)[\\/][\w-]+$|^<string>$")
+_CONSOLE_SCRIPT = re.compile(r"[\\/](?:bin|Scripts)[\\/][\w-]+$|^<string>$|\.\.\./[\w-]+$")
 # A bundle's paths begin with three dots, or in its samples a library's with `installed`.
 _STANDARD = re.compile(r"[\\/](?:python[\d.]*t?|site-packages|Lib)[\\/]|^\.\.\./")
 _INSTALLED = re.compile(r"(?:site|dist)-packages[\\/]|[\\/]bin[\\/][\w-]+$|^installed/\.")
@@ -136,7 +136,7 @@ def is_launcher(function: Function) -> bool:
     if function.file == BUILTIN_FILE:
         return short_name(function) in ("exec", "Context.run")
     return (
-        (f"{function.module}.".startswith(_LAUNCHER_PACKAGES) and not is_users(function))
+        f"{function.module}.".startswith(_LAUNCHER_PACKAGES)
         or bare_name(function) in _LAUNCHERS.get(function.module, ())
         or (function.name == "<module>" and bool(_CONSOLE_SCRIPT.search(function.file)))
     )

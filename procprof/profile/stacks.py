@@ -173,6 +173,10 @@ class Stacks:
             return self
         return self._kept([function not in chosen for function in self.function], hand_up=True)
 
+    def without_tops(self, chosen: Set[int]) -> "Stacks":
+        """Hides the chosen functions where only their like are above them."""
+        return self._kept(self._under(f not in chosen for f in self.function), hand_up=True)
+
     def leading_to(self, chosen: Set[int]) -> tuple["Stacks", float]:
         kept = self._outermost(chosen)
         reaching = self._timed([ns * ends for ns, ends in zip(self.total_ns, kept, strict=True)])

@@ -68,7 +68,11 @@ class Selection:
 
     @property
     def is_timed(self) -> bool:
-        return self.since is not None or self.until is not None or self.span is not None
+        return any(getattr(self, name) is not None for name in TIMED)
+
+    def in_time(self) -> "Selection":
+        """Just its range and its span."""
+        return Selection(**{name: getattr(self, name) for name in TIMED})
 
     @property
     def needs_samples(self) -> bool:
@@ -98,6 +102,7 @@ class Selection:
         return words
 
 
+TIMED = ("since", "until", "span")
 SELECTORS: dict[str, Selector] = {
     each.name: each.metadata["selector"] for each in fields(Selection) if each.metadata
 }

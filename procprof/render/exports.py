@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from procprof.answers.answer import calls_data
-from procprof.answers.flame import flame
+from procprof.answers.flame import whole_stacks
 from procprof.answers.notes import Notes, missing_data, notes_for
 from procprof.answers.records import TABLES, chosen_records
 from procprof.answers.top import ranked
@@ -37,13 +37,13 @@ def stacks_title(view: View, origin: str = "") -> str:
 
 
 def _speedscope(view: View) -> bytes:
-    tree = flame(view)
+    tree = whole_stacks(view)
     title = stacks_title(view, tree.origin)
     return speedscope_bytes(title, tree.functions, tree.names, tree.paths())
 
 
 def _folded(view: View) -> bytes:
-    tree = flame(view)
+    tree = whole_stacks(view)
     found = caveats(view, tree.origin)
     root = f"[{', '.join(found)}]" if found else ""
     return folded_bytes(root, tree.functions, tree.names, tree.paths())
@@ -141,7 +141,9 @@ def _format_of(path: Path) -> str:
 
 def _limits(view: View, format: str) -> list[str]:
     if FORMATS[format].has_stacks and not view.exact:
-        return [f"This profile has no whole stacks, so the file has {flame(view, 1).origin}."]
+        return [
+            f"This profile has no whole stacks, so the file has {whole_stacks(view, 1).origin}."
+        ]
     found = ["Some figures are estimates."] * view.estimated
     if format == "pstats" and not view.counted:
         found.append("Calls are unknown, so the counts in this file are not calls.")

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from procprof.answers.flame import flame
+from procprof.answers.flame import whole_stacks
 from procprof.answers.samples import sampling_of
 from procprof.errors import ProcprofError
 from procprof.formats.pstats import pstats_bytes
@@ -59,7 +59,7 @@ def pyinstrument_page(view: View) -> bytes:
     from pyinstrument.session import Session
 
     started = view.source.manifest.started
-    tree, sampling, cpu_seconds = flame(view), sampling_of(view), _cpu_seconds(view)
+    tree, sampling, cpu_seconds = whole_stacks(view), sampling_of(view), _cpu_seconds(view)
     sampling = sampling or tree.sampling
     session = session_bytes(
         _inert(stacks_title(view, tree.origin)),

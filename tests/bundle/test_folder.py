@@ -13,26 +13,37 @@ import zipfile
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageColor
 
 import procprof
 from procprof.bundle.archive import ZipWriter
 from procprof.bundle.folder import SizeLimits, write_bundle
 from procprof.bundle.pictures import within
 from procprof.query.selection import Selection
+from procprof.render import palette
 from tests.support import synthetic_capture
 from tests.support.builders import profile, sampled, write_capture, write_one
 from tests.support.commands import procprof as run
 from tests.support.commands import refusal
 from tests.support.inspecting import Rendered, contents, role_totals
+from tests.support.made_up_job import MadeUpJob
 
 
 def names(paths):
     return [path.name for path in paths]
 
 
+def last_of_commands(issue, folder):
+    """Runs every command that the issue gives, and returns what the last printed."""
+    for line in issue.partition("```sh\n")[2].partition("```")[0].splitlines():
+        program, *words = shlex.split(line)
+        command = [sys.executable, *["-m", program] * (program == "procprof"), *words]
+        printed = subprocess.check_output(command, cwd=folder, text=True)
+    return printed
+
+
 def test_the_folder_has_the_text_the_pictures_and_one_zip(bundled):
-    pictures = ["scheduler.png", "worker.png", "scheduler-transitions.png", "timeline.png"]
+    pictures = ["timeline.png", "scheduler.png", "worker.png", "scheduler-transitions.png"]
     assert names(bundled.pictures) == pictures
     assert set(contents(bundled.path)) == {"issue.md", "profile.zip", *pictures}
     for path in (*bundled.pictures, bundled.archive):
@@ -120,11 +131,43 @@ def test_a_baseline_leads_with_the_diff_and_the_commands_work(tmp_path):
     assert ["Tasks", "10", "20"] in page.rows
     assert bundle.pictures[0].name == "diff-scheduler.png"
     assert role_totals(procprof.load(bundle.archive)) == role_totals(procprof.load(after))
-    for line in text.partition("```sh\n")[2].partition("```")[0].splitlines():
-        program, *words = shlex.split(line)
-        command = [sys.executable, *["-m", program] * (program == "procprof"), *words]
-        printed = subprocess.check_output(command, cwd=bundle.path, text=True)
-    assert "(+50.0%)" in printed
+    assert "(+50.0%)" in last_of_commands(text, bundle.path)
+
+
+def test_every_baseline_is_used_as_diff_uses_them(tmp_path):
+    times = {"a": 1, "b": 2, "c": 6, "after": 4}
+    *before, after = (write_one(tmp_path / n, {"main;slow": s}, tasks=s) for n, s in times.items())
+    run("bundle", after, "-o", tmp_path / "out", *(f"--baseline={path}" for path in before))
+    text = (tmp_path / "out" / "issue.md").read_text()
+    said = "went from 2.00 s to 4.00 s (+100.0%): noise"
+    assert said in Rendered(text).text
+    assert ["Tasks", "1", "2", "6", "4"] in Rendered(text).rows
+    assert said in zipfile.ZipFile(tmp_path / "out" / "profile.zip").read("report.html").decode()
+    assert said in " ".join(last_of_commands(text, tmp_path / "out").split())
+
+
+def test_the_issue_leads_with_the_verdict_and_the_timeline_marks_a_death(tmp_path):
+    job = MadeUpJob()
+    job.graph()
+    job.wave(0, 4, prefix="fetch", stack="download:7", state="io")
+    job.event("death", 3, "w1")
+    source = job.source()
+    source.process_profile = lambda process: profile({"main": 1}, process.role)
+    bundle = write_bundle(source, tmp_path / "out", Selection())
+    answer = procprof.load(bundle.archive).why().to_dict()
+    text = " ".join(Rendered(bundle.issue.read_text()).text.split())
+    first = answer["findings"][0]
+    assert first["function"] == "download"
+    assert text.startswith(f"What limited the job {answer['summary']} {first['title']}: up to")
+    assert "download (job.py:7)" in text
+    colours = {rgb for _, rgb in Image.open(bundle.path / "timeline.png").getcolors(2**24)}
+    assert set(map(ImageColor.getrgb, (palette.MARKS["death"], palette.STATES["io"]))) <= colours
+
+
+def test_a_large_bundle_says_how_far_it_has_come(tmp_path):
+    synthetic_capture.write_capture(tmp_path / "c", workers=40)
+    said = run("bundle", tmp_path / "c", "-o", tmp_path / "out").stderr.splitlines()
+    assert [line[:3] for line in said[:4]] == ["1/4", "2/4", "3/4", "4/4"]
 
 
 def test_files_are_never_overwritten(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Nothing private is in any byte of a bundle."""
 
 import marshal
+import re
 import socket
 import sys
 import time
@@ -16,6 +17,7 @@ import procprof
 from procprof.agent.engines.trace import DEEP_RECURSION
 from procprof.agent.names import module_of
 from procprof.agent.notices import notice
+from procprof.answers.timeline.marks import marks_of
 from procprof.bundle.copy import Copy
 from procprof.bundle.redaction.functions import FunctionCleaner
 from procprof.bundle.redaction.settings import WITHHELD, harmless_settings
@@ -25,13 +27,16 @@ from procprof.profile.kinds import import_system, waits
 from procprof.store.writer import NOT_YET
 from tests.support.builders import POLL, function, profile, write_capture
 from tests.support.cluster import Cluster, end_capture, wait_until
-from tests.support.commands import SAMPLES, needs_samples
+from tests.support.commands import SAMPLES, needs_samples, write
 from tests.support.commands import procprof as run
 from tests.support.inspecting import contents, found_in, role_totals
 
 JOB = """
-import threading
+import threading, time
 from distributed.metrics import context_meter
+
+def stall():
+    time.sleep(len("zqsource") / 20)
 
 def crunch(number):
     helper = threading.Thread(target=sum, args=[range(10)], name="zqthread")
@@ -55,7 +60,7 @@ def test_markers_planted_in_a_real_cluster_are_nowhere_in_its_bundle(tmp_path, m
         "import socket\nsocket.gethostname = lambda: 'zqhost.example'"
     )
     monkeypatch.syspath_prepend(library)
-    from planted_job import crunch
+    from planted_job import crunch, stall
 
     env = {
         "PYTHONPATH": str(library),
@@ -78,6 +83,7 @@ def test_markers_planted_in_a_real_cluster_are_nowhere_in_its_bundle(tmp_path, m
             client.gather(client.map(crunch, range(len(keys)), key=keys))
         with span("fit"):
             client.submit(abs, 1).result()
+        client.run(stall, workers=[cluster.addresses()["zqworker-a"]])
         last = ["stuck-1zqrunning", "s3://zqlastbucket/part"]
         stuck = client.map(time.sleep, [600, 600], key=last, workers=["zqworker-b"])
         addresses = cluster.addresses()
@@ -114,11 +120,42 @@ def test_markers_planted_in_a_real_cluster_are_nowhere_in_its_bundle(tmp_path, m
     (death,) = (event for event in copy.events if event["kind"] == "death")
     assert death["reason"] == "it closed (…)" and "stuck" in death["running_prefixes"]
     assert set(copy.source.telemetry.totals.limits) == {"worker-0", "worker-1"}
+    stalls = [mark.text for mark in marks_of(copy.source, 0) if mark.kind == "stall"]
+    assert any(re.match(r"worker-\d stalled .* stall \(planted_job.py:6\)", s) for s in stalls)
     info = copy.info().to_dict()
     assert [p["name"] for p in info["processes"]] == ["scheduler", "worker-0", "worker-1"]
     assert info["settings"]["distributed.scheduler.work-stealing"] == "False"
+    assert "What limited the job" in (tmp_path / "out" / "issue.md").read_text()
     assert "temporary-directory" in printed
     assert "function, module and task prefix names" in printed
+
+
+IN_PROCESS = """
+import time
+from distributed import Client, Scheduler, SpecCluster, Worker, span
+
+def nap(seconds):
+    time.sleep(seconds)  # zqsource
+
+home = {"host": "127.0.0.1", "dashboard_address": None}
+workers = {"zqworker": {"cls": Worker, "options": {"nthreads": 4, **home}}}
+scheduler = {"cls": Scheduler, "options": home}
+with SpecCluster(workers, scheduler) as cluster, Client(cluster) as client:
+    with span("/mnt/zqspan/data"):
+        keys = [f"nap-{number}zqkey" for number in range(12)]
+        client.gather(client.map(nap, [2] + [0.02] * 11, key=keys))
+"""
+
+
+def test_the_findings_name_no_key_and_no_worker(tmp_path):
+    (home := tmp_path / "zqproject").mkdir()
+    run("run", "--engine", "sample", "-o", tmp_path / "c", write(home, IN_PROCESS), cwd=home)
+    markers = ["zqproject", "zqworker", "zqspan", "zqkey"]
+    assert set(found_in(tmp_path / "c", markers)) == set(markers)
+    assert "nap-0zqkey took" in run("why", tmp_path / "c").stdout
+    bundle = procprof.load(tmp_path / "c").bundle(tmp_path / "out")
+    assert "A task of `nap` took" in bundle.issue.read_text()
+    assert found_in(bundle.path, [*markers, "zqsource"]) == {}
 
 
 @pytest.fixture

@@ -1,14 +1,17 @@
 import os
 import re
-import struct
+import shutil
 import sys
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+from PIL import Image
 
 import procprof
-from tests.support.builders import HOSTILE_NAMES, POLL, profile, write_capture, write_one
+from tests.support.builders import HOSTILE_NAMES, POLL, profile, sampled, write_capture, write_one
 from tests.support.commands import procprof as run
+from tests.support.commands import refusal
 
 LOOP = "asyncio.base_events::BaseEventLoop._run_once"
 CONTEXT = "~<method 'run' of '_contextvars.Context' objects>"
@@ -80,10 +83,10 @@ def test_limits_hold_and_no_box_floats_free(tmp_path):
 
 def test_hostile_names_stay_text(tmp_path):
     capture = procprof.load(write_one(tmp_path, {";".join(HOSTILE_NAMES): 1}))
-    shown = texts(capture.graph().to_svg())
+    shown = texts(capture.graph(node_threshold=0).to_svg())
     assert {*HOSTILE_NAMES[1:3], "\\x1b[2Jclear\\nline", "计算"} <= set(shown)
     assert any(text.startswith(HOSTILE_NAMES[0]) for text in shown)
-    assert not re.search(r"<script|<b>|[`@$\x1b]", capture.graph().to_mermaid())
+    assert not re.search(r"<script|<b>|[`@$\x1b]", capture.graph(node_threshold=0).to_mermaid())
     assert "<script" not in capture._repr_html_() + capture.graph()._repr_svg_()
     assert "\x1b" not in str(capture.top()) + str(capture.hotspots())
 
@@ -92,13 +95,13 @@ def test_a_png_has_real_letters_with_no_system_font_or_graphviz(tmp_path):
     """Two names of one length would give the same picture if letters were empty squares."""
     (tmp_path / "fonts.conf").write_text("<fontconfig></fontconfig>")
     bare = os.environ | {"FONTCONFIG_FILE": str(tmp_path / "fonts.conf"), "PATH": ""}
-    widths = []
+    inks = []
     for letter in "iW":
-        capture = write_one(tmp_path / letter, {letter * 69: 1})
+        capture = write_one(tmp_path / letter, {letter * 40: 1})
         result = run("graph", capture, "-o", tmp_path / "g.png", env=bare)
         assert result.stderr == ""
-        widths.append(struct.unpack_from(">I", (tmp_path / "g.png").read_bytes(), 16)[0])
-    assert widths[1] > 1.5 * widths[0]
+        inks.append(sum(Image.open(tmp_path / "g.png").convert("L").histogram()[:64]))
+    assert inks[1] > 1.3 * inks[0]
 
 
 def test_without_pygraphviz_a_system_dot_draws(tmp_path, monkeypatch):
@@ -116,3 +119,61 @@ def test_without_pygraphviz_a_system_dot_draws(tmp_path, monkeypatch):
     )
     (tmp_path / "dot").chmod(0o755)
     assert "main" in texts(picture.to_svg())
+
+
+LAUNCH = "runpy::_run_module_as_main;click.core::Command.invoke;threading::Thread.run"
+
+
+def test_launchers_and_the_links_of_a_chain_are_folded(tmp_path):
+    chain = ";".join(f"distributed.core::{name}" for name in ("first", "second", "third", "last"))
+    paths = {f"{LAUNCH};main;{chain}": 7, f"{LAUNCH};main;other": 3}
+    capture = procprof.load(write_capture(tmp_path, {"scheduler": sampled(paths)}))
+    edges = set(arrows(capture.graph().to_dot()))
+    assert edges == {("main", "first"), ("first", "last"), ("main", "other")}
+    assert ("first", "second") in arrows(capture.graph(node_threshold=0).to_dot())
+    assert "invoke" not in capture.graph(flame=True).to_dot()
+    assert "invoke" in capture.export(tmp_path / "all.folded").read_text()
+
+
+def test_a_frame_that_was_already_running_claims_no_calls(tmp_path):
+    paths = {"main": (1, 0), "main;work": (1, 5)}
+    capture = procprof.load(write_capture(tmp_path, {"w": profile(paths, whole=True)}))
+    dot = capture.graph().to_dot()
+    assert "5 calls" in dot
+    assert "0 calls" not in dot
+
+
+@pytest.mark.parametrize("fixture", ["format-1-cprofile", "format-1-trace"])
+def test_hot_names_can_be_read_at_the_width_of_an_issue(fixture, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "fixtures" / f"{fixture}.zip", tmp_path)
+    capture = procprof.load(tmp_path)
+    for role in capture.source.roles:
+        root = ElementTree.fromstring(capture.graph(role=role).to_svg())
+        (scale,) = re.findall(r"scale\(([\d.]+)", root.find("{*}g").get("transform"))
+        shown = float(scale) * 900 / float(root.get("viewBox").split()[2])
+        names = [t for t in root.findall(".//{*}g[@class='node']//{*}text") if t.get("font-weight")]
+        assert min(float(name.get("font-size")) for name in names) * shown >= 11
+
+
+def test_a_flame_graphs_frames_are_as_wide_as_their_times(tmp_path):
+    paths = {"main;big;leaf": 6, "main;small": 3, "main": 1}
+    capture = procprof.load(write_capture(tmp_path, {"scheduler": sampled(paths)}))
+    spans = {}
+    for node in ElementTree.fromstring(capture.graph(flame=True).to_svg()).iterfind(".//{*}g"):
+        if node.get("class") == "node" and (box := node.find(".//{*}polygon")) is not None:
+            xs = [float(point.split(",")[0]) for point in box.get("points").split()]
+            spans[node.find(".//{*}text").text.split()[0]] = min(xs), max(xs)
+    left, right = spans["main"]
+    shares = {n: [round((x - left) / (right - left), 2) for x in own] for n, own in spans.items()}
+    assert shares == {"main": [0, 1], "big": [0, 0.6], "leaf": [0, 0.6], "small": [0.6, 0.9]}
+    printed = run("graph", tmp_path, "--flame").stdout.split()
+    assert [Path(path).name for path in printed] == ["scheduler-flame.svg", "scheduler-flame.png"]
+    assert "for call graphs" in refusal("graph", tmp_path, "--flame", "--max-nodes", "3")
+    assert "cannot draw" in refusal("graph", tmp_path, "--flame", "-o", tmp_path / "a.mmd")
+
+
+def test_hostile_names_stay_text_in_a_flame_graph(tmp_path):
+    capture = procprof.load(write_one(tmp_path, {";".join(HOSTILE_NAMES): 1}))
+    svg = capture.graph(flame=True).to_svg()
+    assert "<script" not in svg
+    assert any(text.startswith(HOSTILE_NAMES[0][:50]) for text in texts(svg))

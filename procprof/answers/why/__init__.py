@@ -24,7 +24,7 @@ from procprof.answers.why.verdict import (
 )
 from procprof.errors import DamagedFileError, ProcprofError
 from procprof.profile.functions import short_name
-from procprof.query.selection import Selection
+from procprof.query.selection import TIMED, Selection
 from procprof.store.source import Source
 from procprof.telemetry.model import MICROSECONDS
 from procprof.words import percent, plural
@@ -41,6 +41,7 @@ class Why(Answer):
     verdict: str
     findings: Sequence[Finding]
     forecast: str
+    budget: Table[tuple[str, float]]
     path: CriticalPath | None
     remarks: Sequence[str]
 
@@ -63,22 +64,25 @@ def why(source: Source, selection: Selection, sources: Sequence[str] = ()) -> Wh
     scaling, summary = scaling_of(job, findings), verdict(job, findings)
     alerts, remarks = tuple(mishaps(source)), (*apart_remarks(job), *unchecked_remarks(job))
     opening = Notes(alerts=alerts, statement=summary, warnings=(*alerts, *source.manifest.warnings))
-    outlook = forecast(job, scaling)
+    outlook, budget = forecast(job, scaling), _budget_table(job, remarks)
     tables: list[Table[Any]] = [
         Table(opening, [], []),
         *(finding_table(finding, rank) for rank, finding in enumerate(findings, 1)),
         Table(Notes(statement=outlook), [], []),
-        _budget_table(job, remarks),
+        budget,
         *([_path_table(job, path)] if path else []),
     ]
     data = _data(job, summary, findings, path, scaling) | {"warnings": list(opening.warnings)}
-    return Why(tables, data, job, summary, findings, outlook, path, remarks, listed="findings")
+    parts = job, summary, findings, outlook, budget, path, remarks
+    return Why(tables, data, *parts, listed="findings")
 
 
-def why_if_known(source: Source, sources: Sequence[str] = ()) -> Why | None:
+def why_if_known(
+    source: Source, sources: Sequence[str] = (), selection: Selection | None = None
+) -> Why | None:
     """For outputs that lead with it, and have other things to show where there is no job."""
     try:
-        return why(source, Selection(), sources)
+        return why(source, (selection or Selection()).in_time(), sources)
     except (NoJobError, DamagedFileError):
         return None
 
@@ -88,7 +92,7 @@ def why_if_quick(source: Source, sources: Sequence[str] = ()) -> Why | None:
 
 
 def _job(source: Source, selection: Selection, sources: Sequence[str]) -> Job:
-    cleared: dict[str, Any] = dict.fromkeys(("since", "until", "span"))
+    cleared: dict[str, Any] = dict.fromkeys(TIMED)
     if unusable := replace(selection, **cleared).arguments():
         raise ProcprofError(
             f"why looks at every role, so {unusable[0]} does not apply. Use --from, --to or --span."
@@ -123,6 +127,14 @@ def finding_table(finding: Finding, rank: int) -> Table[Finding]:
 def budget_lines(job: Job) -> list[tuple[str, float]]:
     budget = job.ledger.budget
     return [(line, budget[line]) for line in lines.IN_ORDER if budget.of(line) >= 1]
+
+
+def threads_by_line(job: Job) -> dict[str, list[float]]:
+    """How many threads each line of the budget has, in each bin."""
+    return {
+        line: [t / n for t, n in zip(job.ledger.lines[line], job.bins.lengths, strict=True)]
+        for line, _ in budget_lines(job)
+    }
 
 
 def _budget_table(job: Job, remarks: Sequence[str]) -> Table[tuple[str, float]]:

@@ -16,6 +16,8 @@ from procprof.words import duration, percent, plural
 FILLS = ((0.05, "#f6f8fa"), (0.2, "#fff6d6"), (0.38, "#ffdf9e"), (0.62, "#ffb982"), (1, "#ff8f78"))
 LINES = ((0.05, "#9aa4af"), (0.2, "#bfa868"), (0.38, "#dc9a35"), (0.62, "#dd6f28"), (1, "#cf4426"))
 LABELLED_SHARE = 0.015
+LEAST_SELF_SHARE = 0.005
+NOTABLE_PLUMBING = 0.02
 HOT = "#b3170f"
 SMALLEST, LARGEST = 17, 26
 
@@ -26,7 +28,7 @@ def draw_call_graph(
     whole, limits = view, limits or Limits()
     if callers_of:
         view = view.leading_to(view.find(callers_of))
-    trimmed = trim(view, limits)
+    trimmed = trim(view, limits, whole_chains=bool(callers_of))
     notes = notes_for(whole, marked=not view.graph.estimates.isdisjoint(trimmed.nodes))
     if callers_of:
         trimmed = replace(trimmed, hot_path=heaviest_way_in(trimmed, view.focused))
@@ -39,7 +41,7 @@ def draw_call_graph(
     boxes = [_box(view, trimmed, f, bool(callers_of)) for f in trimmed.nodes]
     hot_edges = set(pairwise(trimmed.hot_path))
     arrows = [_arrow(view, e, (e.caller, e.callee) in hot_edges) for e in trimmed.edges]
-    return Drawing(notes, boxes, arrows, _legend(view, trimmed, limits))
+    return Drawing(notes, boxes, arrows, _legend(view, trimmed))
 
 
 def heat(ns: float, whole_ns: float) -> float:
@@ -57,13 +59,11 @@ def _box(view: View, trimmed: Trimmed, function: int, upwards: bool) -> Box:
     most_self_ns = max(cost.self_ns for cost in trimmed.nodes.values())
     cost, whole_ns = trimmed.nodes[function], view.whole_ns
     mark = estimate_mark(view, function)
-    figures = [
-        f"{mark}{percent(cost.total_ns, whole_ns)} · {duration(cost.total_ns)}",
-        f"self {percent(cost.self_ns, whole_ns)} · {duration(cost.self_ns)}",
-    ]
-    if upwards:
-        del figures[1]
-    if (calls := calls_data(view, cost.calls)) is not None:
+    total = f"{mark}{percent(cost.total_ns, whole_ns)} · {duration(cost.total_ns)}"
+    own = [f"self {percent(cost.self_ns, whole_ns)} · {duration(cost.self_ns)}"] * (not upwards)
+    figures = []
+    # A frame that was already running when the recording began has time, but no call.
+    if calls := calls_data(view, cost.calls):
         figures.append(calls_mark(view, function) + plural(calls, "call"))
     if function in view.graph.callers[function]:
         figures.append("calls itself")
@@ -73,8 +73,8 @@ def _box(view: View, trimmed: Trimmed, function: int, upwards: bool) -> Box:
     return Box(
         function,
         *box_name(view, function),
-        figures,
-        tooltip=f"{view.names[function]} ({place}): total {', '.join(figures)}",
+        [total, *own * (cost.self_ns >= LEAST_SELF_SHARE * whole_ns), *figures],
+        tooltip=f"{view.names[function]} ({place}): total {', '.join([total, *own, *figures])}",
         size=SMALLEST + (LARGEST - SMALLEST) * (cost.self_ns / most_self_ns if most_self_ns else 0),
         fill=blend(FILLS, warmth),
         border=HOT if hot else blend(LINES, warmth),
@@ -84,7 +84,7 @@ def _box(view: View, trimmed: Trimmed, function: int, upwards: bool) -> Box:
 
 def _arrow(view: View, edge: Edge, hot: bool) -> Arrow:
     total_ns, whole_ns = edge.cost.total_ns, view.whole_ns
-    calls = f", {plural(edge.cost.calls, 'call')}" if view.counted else ""
+    calls = calls_data(view, edge.cost.calls)
     ends = f"{view.names[edge.caller]} to {view.names[edge.callee]}"
     is_all = total_ns > 0.98 * view.graph.nodes[edge.callee].total_ns
     warmth = heat(total_ns, whole_ns)
@@ -92,7 +92,7 @@ def _arrow(view: View, edge: Edge, hot: bool) -> Arrow:
         edge.caller,
         edge.callee,
         label="" if is_all or total_ns < LABELLED_SHARE * whole_ns else percent(total_ns, whole_ns),
-        tooltip=f"{ends}: {duration(total_ns)}{calls}",
+        tooltip=f"{ends}: {duration(total_ns)}" + (f", {plural(calls, 'call')}" if calls else ""),
         width=0.7 + 6 * warmth + hot,
         colour=HOT if hot else blend(LINES, warmth),
         dotted=edge.bridged,
@@ -100,24 +100,14 @@ def _arrow(view: View, edge: Edge, hot: bool) -> Arrow:
     )
 
 
-def _legend(view: View, trimmed: Trimmed, limits: Limits) -> list[str]:
+def _legend(view: View, trimmed: Trimmed) -> list[str]:
     if not trimmed.nodes:
         return ["Nothing ran in this selection."]
-    shown = f"Showing {len(trimmed.nodes):,} of {plural(len(view.graph.nodes), 'function')}."
-    dropped = []
-    if len(trimmed.nodes) < len(view.graph.nodes):
-        full = len(trimmed.nodes) == limits.max_nodes
-        others = " and the least telling others" if full else ""
-        dropped.append(f"functions under {limits.node_threshold:g}%{others}")
-    if trimmed.dropped_edges:
-        dropped.append(plural(trimmed.dropped_edges, "light edge"))
-    if trimmed.plumbing_ns > view.whole_ns / 1000:
+    shown = f"Showing {len(trimmed.nodes):,} of {plural(len(view.graph.nodes), 'function')}"
+    if trimmed.plumbing_ns > NOTABLE_PLUMBING * view.whole_ns:
         share = percent(trimmed.plumbing_ns, view.whole_ns)
-        dropped.append(f"asyncio and tornado plumbing (self {share})")
+        shown += f", without asyncio and tornado plumbing (self {share})"
     key = "Dark red: hottest path."
     if any(edge.bridged for edge in trimmed.edges):
-        key += " Dotted: through dropped functions."
-    return [
-        shown + (f" Dropped: {'; '.join(dropped)}." if dropped else ""),
-        picture_key("Warmer: more total time.", "more self time", key),
-    ]
+        key += " Dotted: through functions not shown."
+    return [f"{shown}.", picture_key("Warmer: more total time.", "more self time", key)]

@@ -30,7 +30,7 @@ def draw_diff(comparison: Comparison, sort: str, limits: Limits) -> Drawing:
         picture_key(
             f"Red: more {what}. Blue: less. Grey: little change, or noise.",
             f"more change in {'calls' if sort == 'calls' else 'self time'}",
-            "Dotted: through dropped functions.",
+            "Dotted: through functions not shown.",
         ),
     )
     return Drawing(notes, boxes, arrows, legend)
@@ -94,7 +94,7 @@ def _arrow(
         edge.caller,
         edge.callee,
         label=text if abs(tint) > 0.3 else "",
-        tooltip="through dropped functions" if edge.bridged else text,
+        tooltip="through functions not shown" if edge.bridged else text,
         width=0.9 + 5 * abs(tint),
         colour=blend(LINES, tint),
         dotted=edge.bridged,

@@ -1,30 +1,37 @@
 """A drawing in Graphviz's DOT language."""
 
+import math
 import re
 from collections import Counter
 from html import escape
 from textwrap import wrap
 
+from procprof.answers.graph import Limits
+from procprof.answers.notes import Notes
 from procprof.profile.graph import reached
 from procprof.render.pictures.drawing import Arrow, Box, Drawing
+from procprof.render.pictures.font import FONT
 from procprof.words import printable, shortened
 
-FONT = "Roboto"
 INK, GREY, ALERT = "#1f2328", "#505861", "#b3170f"
-LINE_LETTERS = 20
-ROW_LETTERS, NARROWEST_BOX = 135, 14
-MODULE_LETTERS = 28
+POINTS_PER_INCH = 72
+LINE_LETTERS = 18
+# An issue shows a picture 900 px wide. At this width, that leaves 13 px for the smallest name.
+INCHES, ROW_LETTERS, NARROWEST_BOX = 16, 92, 13
+# Past this a picture is scaled down: GitHub takes 10 MB, and cairo 32,767 pixels a side.
+MOST_INCHES = 60, 100
+MODULE_LETTERS = 24
 OWNER_SIZE = 15
 LONGEST_NAME = 70
-LEGEND_LETTERS = 125
+LEGEND_LETTERS, LEGEND_SIZE = 135, 15
 
 
 def dot_source(drawing: Drawing) -> str:
     rows = _rows(drawing)
     lines = [
         "digraph profile {",
-        f'graph [fontname="{FONT}", bgcolor="white", pad=0.25, nodesep=0.14, ranksep=0.28, '
-        f'labelloc=t, labeljust=l, tooltip=" ", label=<{_legend(drawing)}>];',
+        f"graph [{header(drawing.caption)}, nodesep=0.14, ranksep=0.28, ratio=compress, "
+        f'size="{min(INCHES * _widening(drawing), MOST_INCHES[0]):.1f},{MOST_INCHES[1]}"];',
         f'node [fontname="{FONT}", fontcolor="{INK}", shape=box, style="filled,rounded", '
         'margin="0.08,0.04"];',
         f'edge [fontname="{FONT}", fontcolor="{GREY}", fontsize=13];',
@@ -35,12 +42,25 @@ def dot_source(drawing: Drawing) -> str:
     return "\n".join(lines) + "\n"
 
 
+def header(notes: Notes) -> str:
+    """The settings of a picture that has these notes at its top."""
+    return (
+        f'fontname="{FONT}", bgcolor="white", pad=0.25, labelloc=t, labeljust=l, tooltip=" ", '
+        f"label=<{_legend(notes)}>"
+    )
+
+
+def _widening(drawing: Drawing) -> float:
+    """More boxes than the default are for a screen that scrolls."""
+    return math.pow(max(len(drawing.boxes) / Limits.max_nodes, 1), 0.6)
+
+
 def _text(text: str) -> str:
     """Graphviz expands backslash sequences even in its HTML labels, and trips on `]` alone."""
     return escape(printable(text)).replace("\\", "\\\\").replace("]", "&#93;") or " "
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     """A tooltip is expanded twice, so it gets a look-alike for the backslash."""
     return '"{}"'.format(escape(shortened(printable(text), 400)).replace("\\", "⧵"))
 
@@ -57,16 +77,16 @@ def _table(rows: list[str], spacing: int = 0) -> str:
     return f'<table border="0" cellspacing="{spacing}" cellpadding="0">{"".join(rows)}</table>'
 
 
-def _legend(drawing: Drawing) -> str:
-    """Larger on a larger picture, which is shown at a smaller scale."""
-    notes, size = drawing.caption, min(14 + len(drawing.boxes) / 10, 20)
-    rows = [_row(shortened(notes.title, 70), 1.9 * size, bold=True, side="left")]
+def _legend(notes: Notes) -> str:
+    rows = [_row(shortened(notes.title, 70), 1.9 * LEGEND_SIZE, bold=True, side="left")]
     paragraphs = [(notes.subtitle, INK), *((alert, ALERT) for alert in notes.alerts)]
-    paragraphs += [(r, INK if r == notes.statement else GREY) for r in notes.footer]
+    paragraphs += [(text, INK) for text in (*notes.lead, notes.statement)]
+    paragraphs = [(shortened(text, 600), colour) for text, colour in paragraphs]
+    paragraphs.append((" ".join(shortened(text, 600) for text in notes.remarks), GREY))
     for paragraph, colour in paragraphs:
-        for line in wrap(shortened(paragraph, 600), LEGEND_LETTERS, break_on_hyphens=False):
-            rows.append(_row(line, size, colour, side="left"))
-    return _table([*rows, _row(" ", size / 2)], spacing=2)
+        for line in wrap(paragraph, LEGEND_LETTERS, break_on_hyphens=False):
+            rows.append(_row(line, LEGEND_SIZE, colour, side="left"))
+    return _table([*rows, _row(" ", LEGEND_SIZE / 2)], spacing=2)
 
 
 def _name_lines(name: str) -> list[str]:
@@ -96,7 +116,7 @@ def _node(box: Box) -> str:
     rows += [_row(line, box.size, bold=True) for line in lines[owners:]]
     rows += [_row(line, 13 if rank else 16) for rank, line in enumerate(box.figures)]
     return (
-        f"n{box.id} [label=<{_table(rows)}>, tooltip={_quoted(box.tooltip)}, "
+        f"n{box.id} [label=<{_table(rows)}>, tooltip={quoted(box.tooltip)}, "
         f'fillcolor="{box.fill}", color="{box.border}", penwidth={3 if box.hot else 1.2}];'
     )
 
@@ -115,7 +135,7 @@ def _rows(drawing: Drawing) -> dict[int, int]:
     place = {box: number for number, box in enumerate(order)}
     heads = {box: [head for head in heads[box] if place[head] > place[box]] for box in boxes}
     waiting = Counter(head for box in boxes for head in heads[box])
-    room = max(ROW_LETTERS, 15 * len(boxes) ** 0.5)
+    room = ROW_LETTERS * _widening(drawing)
     rows: dict[int, int] = {}
     turn: dict[int, int] = {}
     for row in range(len(boxes)):
@@ -138,10 +158,10 @@ def _edge(arrow: Arrow, length: int) -> str:
         f"penwidth={arrow.width:.1f}",
         f"arrowsize={min(0.5 + arrow.width / 12, 0.9):.1f}",
         f"weight={50 if arrow.hot else round(arrow.width**2)}",
-        f"tooltip={_quoted(arrow.tooltip)}",
+        f"tooltip={quoted(arrow.tooltip)}",
     ]
     if arrow.label:
-        settings.append(f"label={_quoted('   ' + arrow.label)}")
+        settings.append(f"label={quoted('   ' + arrow.label)}")
     if arrow.dotted:
         settings.append('style="dashed"' if arrow.width > 3 else 'style="dotted"')
     return f"n{arrow.tail} -> n{arrow.head} [{', '.join(settings)}];"

@@ -11,10 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from procprof.errors import ProcprofError
-from procprof.render.pictures.dot import FONT
+from procprof.render.pictures.font import FONT
 
-# Past this a PNG is scaled down: GitHub takes 10 MB, and cairo 32,767 pixels a side.
-PNG_SETTINGS = 'dpi=96; size="60,100";'
+PNG_SETTINGS = "dpi=96;"
 STDERR = 2
 FONT_STACK = f"{FONT},Helvetica,Arial,sans-serif"
 # For the scripts that the bundled font lacks.

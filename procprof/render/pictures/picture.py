@@ -7,6 +7,7 @@ from procprof.errors import ProcprofError
 from procprof.render.files import write_file
 from procprof.render.pictures.dot import dot_source
 from procprof.render.pictures.drawing import Drawing
+from procprof.render.pictures.flame_graph import FlameDrawing, flame_dot_source
 from procprof.render.pictures.graphviz import png_from_dot, svg_from_dot
 from procprof.render.pictures.mermaid import mermaid_source
 
@@ -14,9 +15,9 @@ SUFFIXES = (".svg", ".png", ".dot", ".mmd")
 
 
 class Picture:
-    """A call graph. Nothing is laid out until a format is asked for."""
+    """A call graph or a flame graph. Nothing is laid out until a format is asked for."""
 
-    def __init__(self, drawing: Drawing) -> None:
+    def __init__(self, drawing: Drawing | FlameDrawing) -> None:
         self._drawing = drawing
 
     @property
@@ -28,9 +29,13 @@ class Picture:
         return list(self._drawing.notes.warnings)
 
     def to_dot(self) -> str:
+        if isinstance(self._drawing, FlameDrawing):
+            return flame_dot_source(self._drawing)
         return dot_source(self._drawing)
 
     def to_mermaid(self) -> str:
+        if isinstance(self._drawing, FlameDrawing):
+            raise ProcprofError("Mermaid cannot draw a flame graph. Write a .svg or .png file.")
         return mermaid_source(self._drawing)
 
     def to_svg(self) -> str:
@@ -47,6 +52,8 @@ class Picture:
         return write_file(path, content.encode() if isinstance(content, str) else content)
 
     def __repr__(self) -> str:
+        if isinstance(self._drawing, FlameDrawing):
+            return f"<Picture of {self.title!r}, {len(self._drawing.frames)} frames>"
         return f"<Picture of {self.title!r}, {len(self._drawing.boxes)} functions>"
 
     def _repr_svg_(self) -> str:

@@ -10,7 +10,7 @@ from procprof.answers.notes import Notes, shared_processes
 from procprof.answers.timeline.loops import LoopRow
 from procprof.answers.timeline.panels import Panels, process_panels, timeline
 from procprof.answers.timeline.task_chart import NO_TASKS, PrefixTotal, TaskChart
-from procprof.answers.why import Why, budget_lines
+from procprof.answers.why import Why, threads_by_line
 from procprof.answers.why.job import Job
 from procprof.render import palette
 from procprof.render.report import Section
@@ -78,16 +78,11 @@ def timeline_section(source: Source, why: Why | None) -> Section:
 
 
 def _threads(job: Job) -> dict[str, Any]:
-    def threads(line: str) -> list[float]:
-        return [
-            round(t / n, 2) for t, n in zip(job.ledger.lines[line], job.bins.lengths, strict=True)
-        ]
-
     return {
         "edges": [edge / MICROSECONDS for edge in job.bins.edges],
         "lines": [
-            {"name": line, "colour": palette.BUDGET[line], "threads": threads(line)}
-            for line, _ in budget_lines(job)
+            {"name": line, "colour": palette.BUDGET[line], "threads": [round(n, 2) for n in own]}
+            for line, own in threads_by_line(job).items()
         ],
     }
 

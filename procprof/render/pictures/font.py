@@ -1,0 +1,43 @@
+"""The bundled font, and how much of a text fits in a width."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+from procprof.words import printable, shortened
+
+if TYPE_CHECKING:
+    from PIL.ImageFont import FreeTypeFont
+
+FONT = "Roboto"
+FEWEST_LETTERS, MOST_LETTERS = 4, 200
+# Small letters are measured with their widths rounded, and a viewer may use a wider font.
+MEASURED_SIZE, SLACK = 100, 1.04
+
+
+@cache
+def font(size: int, weight: str = "Regular") -> FreeTypeFont:
+    from PIL import ImageFont
+
+    data = files("font_roboto").joinpath("files").joinpath(f"{FONT}-{weight}.ttf").read_bytes()
+    return ImageFont.truetype(BytesIO(data), size, layout_engine=ImageFont.Layout.BASIC)
+
+
+def fitted(forms: Sequence[str], room: float, size: int) -> str:
+    """The first form that fits, or else the start of the last, or else nothing."""
+    last = printable(forms[-1])
+    cuts = range(min(len(last), MOST_LETTERS, int(4 * room / size)), FEWEST_LETTERS - 1, -1)
+    for text in (*map(printable, forms), *(shortened(last, letters) for letters in cuts)):
+        if len(text) <= MOST_LETTERS and _ems(text) * size <= room:
+            return text
+    return ""
+
+
+def _ems(text: str) -> float:
+    """A letter of another script comes from another font, and may be a whole square."""
+    own = "".join(letter for letter in text if letter <= "\u2e7f")
+    return SLACK * font(MEASURED_SIZE).getlength(own) / MEASURED_SIZE + len(text) - len(own)
