@@ -15,6 +15,7 @@ SENTENCES = {
     # Around another notice.
     "in-processes": "{inner} ({who})",
     "last-heard": "{inner}, and was last heard {seconds} s before the end",
+    "resumed": "{inner}, and recording went on {seconds} s later",
     "recovered": "Recovered from the cluster after {inner}",
     # Warnings from the agent.
     "step-failed": "procprof's agent failed in {function}: {error}",
@@ -59,6 +60,9 @@ SENTENCES = {
     "`procprof run` instead.",
     "still-running": "The capture was still running, or its recorder had been killed, so these "
     "figures are from the last checkpoints",
+    "cut-again": "The connection was lost again later, so the recording has more than one gap",
+    "rate-assumed": "A file counts samples but gives no rate, so each is taken as 10 ms, py-spy's "
+    "default. Shares are right at any rate",
     "files-unread": "Left out: {files} that could not be read",
     "telemetry-damaged": "The telemetry is damaged, so tasks, CPU and memory are left out",
     "zip-omits": "To stay under GitHub's limit of {total} MB, the zip omits {parts}.",

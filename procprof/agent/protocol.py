@@ -74,7 +74,11 @@ class CaptureRequest(Request):
 
 
 class Own(CaptureRequest):
-    """Never answered: its connection stays open, and closes when the owner dies."""
+    """Never answered. It is said every second, on a connection that closes if the owner dies."""
+
+
+class Disown(CaptureRequest):
+    """The last word on that connection: the owner will not come back."""
 
 
 class Checkpoint(CaptureRequest):
@@ -82,7 +86,7 @@ class Checkpoint(CaptureRequest):
 
 
 class Stop(CaptureRequest):
-    """Stop recording and hold the data. The scheduler gives its description."""
+    """Stop recording and hold the data. The scheduler tells the members, and describes itself."""
 
 
 class Collect(CaptureRequest):
@@ -172,6 +176,7 @@ REQUESTS: dict[str, type[Request]] = {
     "check": CheckEngine,
     "start": Start,
     "own": Own,
+    "disown": Disown,
     "checkpoint": Checkpoint,
     "stop": Stop,
     "collect": Collect,

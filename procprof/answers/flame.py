@@ -61,8 +61,14 @@ def flame(view: View, max_paths: int = MAX_PATHS) -> Flame:
 
 
 def whole_stacks(view: View, max_paths: int = MAX_PATHS) -> Flame:
-    """The heaviest `max_paths` paths, and at most one more for what each of them leaves out."""
-    source = _best_stacks(view)
+    return stacks_from(_best_stacks(view), view, max_paths)
+
+
+def stacks_from(source: View, view: View, max_paths: int = MAX_PATHS) -> Flame:
+    """The heaviest `max_paths` paths, and at most one more for what each of them leaves out.
+
+    `source` is the view itself, or its samples.
+    """
     places, functions, names = places_in(view, source), list(view.functions), list(view.names)
     for own, place in enumerate(places):
         if place >= len(view.functions):

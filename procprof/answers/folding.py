@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from procprof.profile import kinds
-from procprof.profile.functions import bare_name
+from procprof.profile.functions import BUILTIN_FILE, bare_name
 from procprof.profile.graph import ROOT, callees_of, reached
 from procprof.query.view import View
 
@@ -34,7 +34,7 @@ def plumbing(view: View) -> set[int]:
     found = {f for f in view.graph.nodes if kinds.is_plumbing(functions[f])}
     callers = view.graph.callers
     helpers = {f for f in callers if f not in found and callers[f].keys() <= found}
-    return found | {f for f in helpers if not functions[f].line}
+    return found | {f for f in helpers if functions[f].file == BUILTIN_FILE}
 
 
 def links(view: View, folded: set[int]) -> set[int]:

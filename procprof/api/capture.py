@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 
 
 def load(*sources: str | os.PathLike[str]) -> Capture:
-    """Open captures, bundles, pstats files, or directories or zips of them, as one.
+    """Open captures, bundles, profile files, or directories or zips of them, as one.
 
     With no source, open the newest capture under `./procprof-captures/`.
     """
@@ -294,10 +294,10 @@ class Capture:
         table: str | None = None,
         **selectors: Any,
     ) -> Path:
-        """Write the first role that has a match as `pstats`, `speedscope`, `folded` or `csv`.
+        """Write the first role that has a match as `pstats`, `pprof`, `speedscope` or `folded`.
 
-        Or write telemetry: the `table` `tasks`, `events`, `resources` or `metrics` as CSV, or
-        `perfetto`.
+        Or write the timeline as `perfetto`, or as `csv` a `table`: `functions`, `tasks`, `events`,
+        `resources` or `metrics`.
         """
         from procprof.render.exports import CSV_TABLES, FORMATS, export
 

@@ -24,7 +24,7 @@ SECTIONS = {
     },
     "Read": {
         "why": "Say what limited the job, and what would help.",
-        "graph": "Draw a call graph.",
+        "graph": "Draw a call graph or a flame graph.",
         "top": "List the functions that take the most time.",
         "callers": "Show who calls a function, how often and at what cost.",
         "lines": "Show a function's time and states by source line.",
@@ -113,7 +113,7 @@ def procprof(ctx: click.Context) -> None:
 
 
 def main() -> None:
-    flags: dict[str, Any] = {"debug": False}
+    flags: dict[str, Any] = {"debug": False, "borrows_cluster": False}
     sys.stdout = CheckedOutput(sys.stdout)
     try:
         status = procprof.main(prog_name="procprof", standalone_mode=False, obj=flags)
@@ -124,10 +124,21 @@ def main() -> None:
     except click.Abort:
         status = INTERRUPTED
     except Exception as error:
+        status = CHECK_FAILED if type(error) is CheckFailedError else FAILED
         if flags["debug"]:
+            sys.excepthook(type(error), error, error.__traceback__)
+        else:
+            _fail(_explain(error), status)
+    except SystemExit as request:
+        if not flags["borrows_cluster"]:
             raise
-        status = _fail(_explain(error), CHECK_FAILED if type(error) is CheckFailedError else FAILED)
-    sys.exit(status if isinstance(status, int) else 0)
+        status = request.code
+    status = status if isinstance(status, int) else 0
+    if flags["borrows_cluster"]:
+        # Cluster managers close their clusters as Python exits.
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)
 
 
 def _explain(error: Exception) -> str:

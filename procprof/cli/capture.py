@@ -12,15 +12,16 @@ import click
 
 from procprof.cli import examples
 from procprof.cli.record_options import (
+    ADDRESS_OPTIONS,
     address_options,
     conclude,
     engine_options,
     options_from,
-    pop_target,
     process_options,
     remind_of_earlier_capture,
     say,
     strict_option,
+    target_from,
 )
 from procprof.cli.values import Duration
 from procprof.errors import ProcprofError
@@ -45,12 +46,14 @@ CLIENT_HINT = "use `procprof run SCRIPT`, or `with procprof.capture(client)`"
 def capture_command(duration: float | None, output: str | None, strict: bool, **given: Any) -> None:
     """Profile the scheduler and workers of a running cluster.
 
-    ADDRESS defaults to Dask's own configuration, then to tcp://127.0.0.1:8786.
+    ADDRESS is the scheduler's, or gateway://NAME. It defaults to Dask's own configuration, then to
+    tcp://127.0.0.1:8786.
     """
     if "client" in given["roles"]:
         raise click.UsageError(f"`capture` cannot reach another program's client: {CLIENT_HINT}")
-    target = pop_target(given)
+    where = {name: given.pop(name) for name in ADDRESS_OPTIONS}
     options = options_from(given)
+    target = target_from(**where)
 
     from procprof.cli.progress import Interrupts, wait_for_window
     from procprof.record.session import Session

@@ -15,6 +15,7 @@ from procprof.render.files import refuse_to_overwrite
     "export --role worker --format speedscope -o workers.json",
     "export --focus transitions -o transitions.pstat",
     "export prof_*.pstat --idle --format csv -o functions.csv",
+    "export --role worker -o workers.pprof",
     "export --table tasks -o tasks.csv",
     "export --format perfetto -o trace.json",
 )

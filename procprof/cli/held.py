@@ -12,8 +12,8 @@ from procprof.cli import examples
 from procprof.cli.record_options import (
     address_options,
     conclude,
-    pop_target,
     strict_option,
+    target_from,
     timeout_option,
 )
 from procprof.errors import ProcprofError
@@ -33,7 +33,7 @@ def status_command(timeout: float | None, as_json: bool, **given: Any) -> None:
 
     from procprof.record.held import list_captures
 
-    captures = [_facts(c) for c in asyncio.run(list_captures(pop_target(given), timeout))]
+    captures = [_facts(c) for c in asyncio.run(list_captures(target_from(**given), timeout))]
     if as_json:
         click.echo(json.dumps({"captures": captures}, indent=2))
     else:
@@ -83,7 +83,7 @@ def stop_command(timeout: float | None, **given: Any) -> None:
 
     from procprof.record.held import stop_capture
 
-    capture = asyncio.run(stop_capture(pop_target(given), Options(timeout=timeout)))
+    capture = asyncio.run(stop_capture(target_from(**given), Options(timeout=timeout)))
     if capture is None:
         click.echo("No capture is running on this cluster.")
         return
@@ -120,7 +120,7 @@ def recover_command(output: str | None, timeout: float | None, strict: bool, **g
 
     from procprof.record.held import recover
 
-    conclude(recover(pop_target(given), output, timeout), strict)
+    conclude(recover(target_from(**given), output, timeout), strict)
 
 
 def _finish_exec(output: str) -> bool:

@@ -17,10 +17,10 @@ from procprof.query.patterns import TOPICS
 from procprof.query.selection import SELECTORS, Selector
 
 PATTERN_HELP = (
-    "A SOURCE is a capture directory, a bundle's zip, a pstats file, or a directory or zip of "
-    "them; the default is the newest capture under ./procprof-captures/. A PATTERN is a name "
-    "(decide_worker, WorkerState.__hash__, distributed.comm.tcp:TCP.write), a glob, re:REGEX, "
-    f"or a topic: {', '.join(TOPICS)}."
+    "A SOURCE is a capture directory, a bundle's zip, a pstats, speedscope or folded file, or a "
+    "directory or zip of them; the default is the newest capture under ./procprof-captures/. "
+    "A PATTERN is a name (decide_worker, WorkerState.__hash__, distributed.comm.tcp:TCP.write), "
+    f"a glob, re:REGEX, or a topic: {', '.join(TOPICS)}."
 )
 
 

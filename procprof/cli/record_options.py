@@ -91,24 +91,38 @@ process_options = together(
 address_options = together(
     click.argument("address", required=False),
     click.option("--scheduler-file", metavar="FILE", help="The file that the scheduler wrote."),
+    click.option(
+        "--connect", metavar="MODULE:FUNCTION", help="A function that gives a Client or a cluster."
+    ),
     click.option("--tls-ca-file", metavar="FILE", help="The CA certificate, for TLS."),
     click.option("--tls-cert", metavar="FILE", help="The client's certificate."),
     click.option("--tls-key", metavar="FILE", help="The client's private key."),
 )
 
 
-def pop_target(given: dict[str, Any]) -> Target:
-    address, file = given.pop("address"), given.pop("scheduler_file")
+ADDRESS_OPTIONS = ("address", "scheduler_file", "connect", "tls_ca_file", "tls_cert", "tls_key")
+
+
+def target_from(
+    address: str | None, scheduler_file: str | None, connect: str | None, **tls: str | None
+) -> Target:
+    file = scheduler_file
     if address and file:
         raise click.UsageError("Give an address or --scheduler-file, not both")
+    if connect and (address or file):
+        raise click.UsageError("--connect finds the scheduler itself, so give no address or file")
     if address and address.endswith(".json"):
         address, file = None, address
     files = {
-        "tls_ca_file": given.pop("tls_ca_file"),
-        "tls_client_cert": given.pop("tls_cert"),
-        "tls_client_key": given.pop("tls_key"),
+        "tls_ca_file": tls["tls_ca_file"],
+        "tls_client_cert": tls["tls_cert"],
+        "tls_client_key": tls["tls_key"],
     }
-    return Target(address, file, {name: path for name, path in files.items() if path})
+    click.get_current_context().find_root().obj["borrows_cluster"] = bool(connect)
+
+    from procprof.record.cluster.addresses import located
+
+    return located(Target(address, file, {n: path for n, path in files.items() if path}, connect))
 
 
 def options_from(given: dict[str, Any]) -> Options:

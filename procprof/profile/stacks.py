@@ -133,7 +133,11 @@ class Stacks:
         return [is_in and (parent == NO_PARENT or not inside[parent]) for is_in, parent in rows]
 
     def _timed(self, self_ns: Column) -> "Stacks":
-        return replace(self, measures={**self.measures, self.clock: self_ns})
+        measures = {**self.measures, self.clock: self_ns}
+        if not self.counted:
+            counts = zip(self.column("count"), self_ns, strict=True)
+            measures["count"] = [count if ns else 0 for count, ns in counts]
+        return replace(self, measures=measures)
 
     def _without(self, marked: Sequence[bool]) -> "Stacks":
         return self._kept([not inside for inside in self._under(marked)]) if any(marked) else self

@@ -38,6 +38,8 @@ def stored_profile(
             if process
             else source.role_profile(role)
         )
+    if not selection.lines or selection.is_timed or selection.state:
+        require_samples(source)
     question = Selection(
         since=selection.since, until=selection.until, span=selection.span, lines=selection.lines
     )
@@ -47,7 +49,7 @@ def stored_profile(
 
 @lru_cache(8)
 def _sampled(source: Source, role: str, key: str | None, selection: Selection) -> Profile:
-    samples = source.samples(role, key) if key else source.samples(role)
+    samples = source.lines(role, key)
     if samples is None:
         require_samples(source)
         raise NoMatchError(

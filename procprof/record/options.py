@@ -99,9 +99,19 @@ class Options:
 
 @dataclass(frozen=True)
 class Target:
-    """With no address and no file, Dask's configuration says where the scheduler is."""
+    """With no address, file or function to `connect`, Dask's configuration says where it is.
+
+    Once it is located, it has an address and `connection_args`. It `is_certain` to be a scheduler
+    unless the address was typed.
+    """
 
     address: str | None = None
     scheduler_file: str | None = None
     tls: Mapping[str, str] = field(default_factory=dict)
-    connection_args: Mapping[str, Any] | None = None
+    connect: str | None = None
+    connection_args: Mapping[str, Any] = field(default_factory=dict)
+    is_certain: bool = True
+
+    @classmethod
+    def of(cls, client: Any) -> "Target":
+        return cls(client.scheduler.address, connection_args=client.connection_args)

@@ -174,8 +174,7 @@ class ClientFollower:
 
     async def _attach(self, client: Any) -> None:
         if set(self._session.options.roles) != {"client"}:
-            target = Target(client.scheduler.address, connection_args=client.connection_args)
-            self._scheduler_of_client[client.id] = await self._session.attach(target)
+            self._scheduler_of_client[client.id] = await self._session.attach(Target.of(client))
 
     async def _connected(self, client: Any) -> None:
         if not self._follow_new or os.getpid() != self._pid:

@@ -99,18 +99,21 @@ class Session:
         async with self._changing:
             if connection.scheduler_id in self._open:
                 await connection.close()
-                return connection.scheduler_id
-            cluster = self.side_of(connection)
-            try:
-                await cluster.start()
-            except BaseException:
-                await cluster.close()
-                raise
-            self.keep(cluster)
-            await self.write(self.writer.flush)
-        watcher = asyncio.ensure_future(self._watch(cluster))
-        self._background.add(watcher)
+            else:
+                await self._start(connection)
         return connection.scheduler_id
+
+    async def _start(self, connection: Any) -> "OwnerSide":
+        cluster = self.side_of(connection)
+        try:
+            await cluster.start()
+        except BaseException:
+            await cluster.close()
+            raise
+        self.keep(cluster)
+        await self.write(self.writer.flush)
+        self._background.add(asyncio.ensure_future(self._watch(cluster)))
+        return cluster
 
     def side_of(self, connection: Any) -> "OwnerSide":
         from procprof.record.cluster.owner_side import OwnerSide
@@ -124,18 +127,41 @@ class Session:
 
     async def _watch(self, cluster: "OwnerSide") -> None:
         await cluster.state.ended.wait()
+        if cluster.state.was_cut_off and not cluster.state.is_due and await self._resume(cluster):
+            return
         if self.writer.manifest.mode == "capture":
             self.cluster_ended.set()
         else:
             await self.detach(cluster.scheduler.id)
 
+    async def _resume(self, cluster: "OwnerSide") -> bool:
+        """The connection is back, but the cluster had given up its owner for dead."""
+        from procprof.record.cluster.connection import open_connection
+
+        async with self._changing:
+            if not await self._leave(cluster.scheduler.id):
+                return False
+            try:
+                target = cluster.peers.connection.target
+                again = await self._start(await open_connection(target, self.options.timeout))
+            except ProcprofError:
+                return False
+            again.state.deadline = cluster.state.deadline
+            await self.write(self.writer.resume, time.time())
+        return True
+
     async def detach(self, scheduler_id: str) -> None:
         """Collects from one cluster and leaves it, while the capture goes on."""
         async with self._changing:
-            cluster = self._open.pop(scheduler_id, None)
-            if cluster is not None:
-                await self._collect(cluster)
-                await (cluster.close() if cluster.state.failure else cluster.release())
+            await self._leave(scheduler_id)
+
+    async def _leave(self, scheduler_id: str) -> bool:
+        """Whether all went well."""
+        if (cluster := self._open.pop(scheduler_id, None)) is None:
+            return False
+        await self._collect(cluster)
+        await (cluster.close() if cluster.state.failure else cluster.release())
+        return not (cluster.state.failure or cluster.state.lost.is_set())
 
     async def _collect(self, cluster: "OwnerSide") -> None:
         try:

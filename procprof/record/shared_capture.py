@@ -28,6 +28,7 @@ SPOOL = ".spool"
 COMMANDS_ALIVE = "alive"
 STRAGGLER_SECONDS = 15
 PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+TYPED = (signal.SIGINT, signal.SIGQUIT)
 IDLE_SECONDS = 1.0
 
 
@@ -165,7 +166,9 @@ def run_child(
         signal.pthread_sigmask(signal.SIG_BLOCK, {*numbers, signal.SIGCHLD})
     while child.poll() is None:
         while arrived:
-            child.send_signal(arrived.pop(0))
+            number = arrived.pop(0)
+            if can_see_sender or not (number in TYPED and _is_in_foreground()):
+                child.send_signal(number)
         if can_see_sender:
             info = signal.sigtimedwait({*numbers, signal.SIGCHLD}, IDLE_SECONDS)
             # The terminal sends Ctrl-C to the command too, and is no process.
@@ -177,3 +180,12 @@ def run_child(
         meanwhile()
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {*numbers, signal.SIGCHLD})
     return child.returncode
+
+
+def _is_in_foreground() -> bool:
+    """Then a key's signal is taken to be the terminal's, which the command has had already."""
+    try:
+        with open(os.ctermid(), "rb", buffering=0) as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

@@ -11,10 +11,12 @@ from procprof.answers.answer import calls_data
 from procprof.answers.flame import whole_stacks
 from procprof.answers.notes import Notes, missing_data, notes_for
 from procprof.answers.records import TABLES, chosen_records
+from procprof.answers.timeline.sample_tracks import SampleTracks
 from procprof.answers.top import ranked
 from procprof.errors import ProcprofError
+from procprof.formats.folded import folded_bytes
 from procprof.formats.pstats import pstats_bytes
-from procprof.formats.stack_files import folded_bytes, speedscope_bytes
+from procprof.formats.speedscope import speedscope_bytes
 from procprof.profile.functions import short_name
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.scope import views
@@ -22,6 +24,7 @@ from procprof.query.selection import Selection
 from procprof.query.view import View, selected_profile
 from procprof.render.files import write_file
 from procprof.render.perfetto import perfetto_bytes
+from procprof.render.pprof import ESTIMATED, pprof_file
 from procprof.store.source import Source
 from procprof.words import printable
 
@@ -76,9 +79,13 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     return text.getvalue().encode()
 
 
-def _perfetto(source: Source, selection: Selection) -> bytes:
+def _perfetto(source: Source, selection: Selection) -> tuple[bytes, list[str]]:
     tasks, resources = (chosen_records(source, name, selection) for name in ("tasks", "resources"))
-    return perfetto_bytes(source.manifest, tasks, resources, _telemetry_warnings(source))
+    events = chosen_records(source, "events", replace(selection, prefix=None))
+    tracks = SampleTracks(source, selection)
+    warnings = _telemetry_warnings(source)
+    content = perfetto_bytes(source.manifest, tasks, resources, events, tracks, warnings)
+    return content, tracks.warnings
 
 
 def _telemetry_warnings(source: Source) -> list[str]:
@@ -86,12 +93,12 @@ def _telemetry_warnings(source: Source) -> list[str]:
 
 
 class Format(NamedTuple):
-    """It is written from a view, or else from the telemetry."""
+    """It is written from a view, or else from the telemetry, with what that leaves out."""
 
     suffixes: tuple[str, ...]
     of_view: Callable[[View], bytes] | None = None
     has_stacks: bool = False
-    of_telemetry: Callable[[Source, Selection], bytes] | None = None
+    of_telemetry: Callable[[Source, Selection], tuple[bytes, list[str]]] | None = None
 
 
 FORMATS = {
@@ -100,6 +107,7 @@ FORMATS = {
     ),
     "speedscope": Format((".speedscope.json",), _speedscope, has_stacks=True),
     "folded": Format((".folded",), _folded, has_stacks=True),
+    "pprof": Format((".pprof", ".pb.gz"), pprof_file),
     "csv": Format((".csv",), _csv),
     "perfetto": Format((".perfetto.json",), of_telemetry=_perfetto),
 }
@@ -111,15 +119,15 @@ def export(
 ) -> Notes:
     """Write the file, and say what it holds."""
     format = format or _format_of(path)
-    kind = FORMATS[format]
+    kind, omitted = FORMATS[format], list[str]()
     if table and format != "csv":
         raise ProcprofError(f"Only CSV has tables to choose from. Leave out --table for {format}.")
     if table in TABLES:
         rows = (list(row.values()) for row in chosen_records(source, table, selection))
         content, said = csv_bytes(TABLES[table][0], rows), f"Exported the {table}."
     elif kind.of_telemetry:
-        content = kind.of_telemetry(source, selection)
-        said = f"Exported tasks and resources for {format.capitalize()}."
+        content, omitted = kind.of_telemetry(source, selection)
+        said = f"Exported the timeline for {format.capitalize()}."
     elif kind.of_view:
         view = next(views(source, selection))
         write_file(path, kind.of_view(view))
@@ -127,7 +135,7 @@ def export(
         said = f"Exported {notes.title}. {notes.statement}"
         return replace(notes, statement=said, remarks=tuple(_limits(view, format)))
     write_file(path, content)
-    return Notes(statement=said, warnings=tuple(_telemetry_warnings(source)))
+    return Notes(statement=said, warnings=(*_telemetry_warnings(source), *omitted))
 
 
 def _format_of(path: Path) -> str:
@@ -144,7 +152,8 @@ def _limits(view: View, format: str) -> list[str]:
         return [
             f"This profile has no whole stacks, so the file has {whole_stacks(view, 1).origin}."
         ]
-    found = ["Some figures are estimates."] * view.estimated
+    found = [ESTIMATED] * (format == "pprof" and not view.exact)
+    found += ["Some figures are estimates."] * view.estimated
     if format == "pstats" and not view.counted:
         found.append("Calls are unknown, so the counts in this file are not calls.")
     return found

@@ -1,26 +1,42 @@
-"""Tasks and resources in the JSON trace format that Perfetto opens."""
+"""Tasks, resources, events and samples in the JSON trace format that Perfetto opens."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import count
 from typing import Any
 
 from procprof.answers.records import GAUGE_FIELDS, RATE_FIELDS, Record
+from procprof.answers.timeline.sample_tracks import SampleTracks, Track
+from procprof.profile.functions import short_name
 from procprof.store.manifest import Manifest
 from procprof.telemetry.model import MICROSECONDS
 from procprof.words import printable
 
 Event = dict[str, Any]
 
+ORDER = "Within a slice of time, the order of sampled stacks and their lanes are not real."
+
 
 def perfetto_bytes(
-    manifest: Manifest, tasks: Iterable[Record], resources: Iterable[Record], notes: Iterable[str]
+    manifest: Manifest,
+    tasks: Iterable[Record],
+    resources: Iterable[Record],
+    happenings: Iterable[Record],
+    tracks: SampleTracks,
+    notes: Iterable[str],
 ) -> bytes:
     labels = {process.key: process.label for process in manifest.processes}
-    numbers: dict[str, int] = defaultdict(lambda: len(numbers) + 1)
-    events = [*_slices(tasks, numbers), *_counters(resources, numbers)]
+    # Perfetto takes a thread whose id is its process's for the main thread.
+    ids = count(1)
+    numbers: dict[str, int] = defaultdict(lambda: next(ids))
+    events = [*_slices(tasks, numbers, ids), *_counters(resources, numbers)]
+    events += (_happening(row, numbers[row["process"]]) for row in happenings)
+    for track in tracks:
+        events += _samples(track, numbers[track.process], ids)
     names = [_name("process", labels.get(key, key), pid, 0) for key, pid in numbers.items()]
-    trace = {"traceEvents": names + events, "otherData": {"warnings": list(notes)}}
+    other = {"warnings": [*notes, *tracks.warnings], "samples": ORDER}
+    trace = {"traceEvents": names + events, "otherData": other}
     return json.dumps(trace, separators=(",", ":")).encode()
 
 
@@ -34,7 +50,9 @@ def _time(seconds: float) -> int:
     return max(0, round(seconds * MICROSECONDS))
 
 
-def _slices(tasks: Iterable[Record], numbers: Mapping[str, int]) -> Iterator[Event]:
+def _slices(
+    tasks: Iterable[Record], numbers: Mapping[str, int], ids: Iterator[int]
+) -> Iterator[Event]:
     """Slices on a track must not overlap, so those that would go to a further track."""
     groups: dict[tuple[str, str], list[Event]] = defaultdict(list)
     for task in tasks:
@@ -44,17 +62,37 @@ def _slices(tasks: Iterable[Record], numbers: Mapping[str, int]) -> Iterator[Eve
         event |= {"dur": _time(task["stop"]) - start, "pid": numbers[task["process"]]}
         event["args"] = {"task": task["task"], "outcome": task["outcome"]}
         groups[task["process"], track].append(event)
-    # Perfetto takes a thread whose id is its process's for the main thread.
-    last_tid = len(numbers)
     for (key, track), events in sorted(groups.items()):
         free_from: dict[int, int] = {}
         for event in sorted(events, key=lambda event: (event["ts"], event["dur"])):
             tid = next((tid for tid, time in free_from.items() if time <= event["ts"]), None)
             if tid is None:
-                tid = last_tid = last_tid + 1
+                tid = next(ids)
                 yield _name("thread", track, numbers[key], tid)
             free_from[tid] = event["ts"] + event["dur"]
             yield event | {"tid": tid}
+
+
+def _happening(row: Record, pid: int) -> Event:
+    """An instant of its process."""
+    details = {name: row[name] for name in ("reason", "tasks", "bytes", "running_prefixes")}
+    details["seconds"] = row["stop"] - row["start"]
+    event = {"ph": "i", "s": "p", "name": row["kind"], "cat": "event", "ts": _time(row["start"])}
+    return event | {"pid": pid, "args": {name: value for name, value in details.items() if value}}
+
+
+def _samples(track: Track, pid: int, ids: Iterator[int]) -> Iterator[Event]:
+    tids = {lane: next(ids) for lane in dict.fromkeys(run.lane for run in track.runs)}
+    yield from (_name("thread", lane, pid, tid) for lane, tid in tids.items())
+    for lane, function, start, end in track.runs:
+        event = {"ph": "X", "name": printable(short_name(function)), "cat": "sample", "ts": start}
+        where = {"pid": pid, "tid": tids[lane], "args": {"module": printable(function.module)}}
+        yield event | {"dur": end - start} | where
+    states = sorted({state for *_, threads in track.states for state in threads})
+    closing = [(end, end, dict[str, float]()) for _, end, _ in track.states[-1:]]
+    for start, _, threads in (*track.states, *closing) if states else ():
+        levels = {printable(state): round(threads.get(state, 0), 3) for state in states}
+        yield {"ph": "C", "name": f"{track.role} threads", "pid": pid, "ts": start, "args": levels}
 
 
 def _counters(resources: Iterable[Record], numbers: Mapping[str, int]) -> Iterator[Event]:

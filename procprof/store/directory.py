@@ -9,6 +9,8 @@ from pathlib import Path
 from procprof.errors import ProcprofError
 from procprof.store import layout
 
+REPLACE_TRIES, REPLACE_SECONDS = 20, 0.05
+
 
 class SaveError(ProcprofError):
     """The disk refused a file."""
@@ -70,7 +72,7 @@ def write_whole(path: Path, data: bytes) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
         draft.write_bytes(data)
-        draft.replace(path)
+        _replace(draft, path)
     except OSError as error:
         with contextlib.suppress(OSError):
             draft.unlink()
@@ -78,3 +80,14 @@ def write_whole(path: Path, data: bytes) -> None:
             f"Cannot save {path}: {error.strerror}. Make room, then run `procprof recover` "
             "within 10 minutes to fetch what the cluster holds."
         ) from error
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows replaces no file that a reader has open, but lets it be written over."""
+    for _ in range(REPLACE_TRIES):
+        with contextlib.suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(REPLACE_SECONDS)
+    path.write_bytes(draft.read_bytes())
+    draft.unlink()

@@ -11,21 +11,22 @@ from pathlib import Path
 from procprof.agent.notices import notice
 from procprof.errors import DamagedFileError, ProcprofError, cannot_read
 from procprof.formats.packed_json import GZIP_START, BrokenGzipError, gunzip
-from procprof.profile.model import Profile
 from procprof.store import containers, layout
 from procprof.store.containers import Archive, Container, Folder
 from procprof.store.manifest import ROLES
 from procprof.store.profile_files import (
-    doubts,
+    SNIFFED_BYTES,
+    FileProfile,
     may_be_profile,
-    profile_from_file,
     profile_from_snapshot,
+    profiles_from_file,
+    unread_format,
 )
 from procprof.store.reader import StoredCapture, capture_folders
 from procprof.store.source import Combination, ProfileFiles, Source
 from procprof.words import natural_order
 
-SNIFFED_BYTES = 2048
+MOST_NAMED = 20
 SNAPSHOT = ".json.gz"
 PROCESS_FILE = re.compile(rf"(.*/)?{layout.PROCESSES}/[^/]+\.(?:json\.gz|pstat)")
 
@@ -34,7 +35,7 @@ def newest_capture() -> Path:
     manifests = list(Path(layout.DEFAULT_PARENT).glob(f"*/{layout.MANIFEST}"))
     if not manifests:
         raise ProcprofError(
-            f"There is no capture in ./{layout.DEFAULT_PARENT}/. Name a capture or a pstats file, "
+            f"There is no capture in ./{layout.DEFAULT_PARENT}/. Name a capture or a profile file, "
             "or make one with `procprof capture` or `procprof demo`."
         )
     return max(manifests, key=lambda path: (path.stat().st_mtime, path)).parent
@@ -64,7 +65,7 @@ class _Finder:
 
     def __init__(self) -> None:
         self.captures: list[Source] = []
-        self.files: list[tuple[str, Profile]] = []
+        self.files: list[FileProfile] = []
         self.failures: list[tuple[str, str]] = []
         self.warnings: list[str] = []
         self._bytes_left = containers.MAX_TOTAL_BYTES
@@ -116,13 +117,15 @@ class _Finder:
                 if name.lower().endswith(".zip"):
                     self.attempt(name, partial(self.add_path, path / name))
         if self._tally() == before:
-            raise DamagedFileError("it holds no capture and no pstats file")
+            known = ((n, unread_format(_start_of(container, n))) for n in names[:MOST_NAMED])
+            example = next((f". As for {name}, {what}" for name, what in known if what), "")
+            raise DamagedFileError(f"it holds no capture and no profile file{example}")
 
     def _tally(self) -> int:
         return len(self.captures) + len(self.files) + len(self.failures)
 
     def _add_member(self, container: Container, name: str) -> None:
-        if may_be_profile(name, _unpacked_start(container.start(name, SNIFFED_BYTES))):
+        if may_be_profile(name, _start_of(container, name)):
             self._add_file(name, partial(container.read, name))
 
     def _add_file(self, name: str, read: Callable[[], bytes], is_snapshot: bool = False) -> None:
@@ -138,14 +141,15 @@ class _Finder:
         plain = gunzip(data, at_risk)[0] if at_risk else data
         self._bytes_left += at_risk - len(plain)
         if is_snapshot:
-            self.files.append((name, profile_from_snapshot(data)))
+            self.files.append(FileProfile(name, profile_from_snapshot(data)))
         else:
-            profile = profile_from_file(name, plain)
-            self.files.append((name, profile))
-            self.warnings += doubts(name, profile)
+            profiles, warnings = profiles_from_file(name, plain)
+            self.files += profiles
+            self.warnings += warnings
 
 
-def _unpacked_start(start: bytes) -> bytes:
+def _start_of(container: Container, name: str) -> bytes:
+    start = container.start(name, SNIFFED_BYTES)
     try:
         return gunzip(start)[0] if start.startswith(GZIP_START) else start
     except BrokenGzipError as error:

@@ -1,24 +1,35 @@
 """Recognise a single profile file by its contents, whatever it is called."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import sub
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from procprof.agent.notices import notice
 from procprof.errors import DamagedFileError
+from procprof.formats.folded import looks_like_folded, read_folded
 from procprof.formats.packed_json import unpack
 from procprof.formats.pstats import looks_like_pstats, profile_from_pstats
 from procprof.formats.pyinstrument import looks_like_session, profile_from_session
-from procprof.profile.functions import bare_name, short_name
+from procprof.formats.speedscope import looks_like_speedscope, read_speedscope
+from procprof.formats.stack_files import StackFile
+from procprof.formats.unread import known_as
+from procprof.profile.functions import Function, bare_name, short_name
+from procprof.profile.kinds import is_native
 from procprof.profile.model import Labels, Part, Profile
+from procprof.profile.samples import SampleSet
 from procprof.profile.stored import profile_from_json
 
+SNIFFED_BYTES = 4096
 _PROFILE_SUFFIX = re.compile(
-    r"\.(pstats?|prof|profile|cprof|cprofile|stats|pyisession)(\.gz)?$", re.I
+    r"\.(pstats?|prof|profile|cprof|cprofile|stats|pyisession|speedscope(\.json)?|folded|collapsed)"
+    r"(\.gz)?$",
+    re.I,
 )
-_PRINTED_TABLE = re.compile(rb"\d function calls|ncalls +tottime")
+_FOLDED_SUFFIX = re.compile(r"\.(folded|collapsed)(\.gz)?$", re.I)
+_BYTE_ORDER_MARKS = b"\xef\xbb\xbf\xff\xfe"
 # Functions that run only in a role's own process, as opposed to on importing its module.
 # Each role's module is `distributed.ROLE`.
 _SIGNS_OF_ROLE = {
@@ -29,32 +40,76 @@ _SIGNS_OF_ROLE = {
 }
 
 
+class FileProfile(NamedTuple):
+    """One process. If its file has the lines that ran, they are in `lines`."""
+
+    file: str
+    profile: Profile
+    lines: SampleSet | None = None
+    process: str = ""
+
+    @property
+    def name(self) -> str:
+        name = PurePosixPath(self.file).name
+        stem = re.sub(r"(\.json|\.txt)?(\.gz)?$", "", _PROFILE_SUFFIX.sub("", name)) or name
+        return f"{stem} pid {self.process}" if self.process else stem
+
+
 def may_be_profile(name: str, start: bytes) -> bool:
     """Whether a file among others is worth reading, and a warning if it cannot be read."""
+    text = _without_encoding(start)
     known = looks_like_pstats(start) or looks_like_session(start)
+    known = known or looks_like_speedscope(text) or looks_like_folded(text)
     return known or _PROFILE_SUFFIX.search(name) is not None
 
 
-def profile_from_file(name: str, data: bytes) -> Profile:
-    """The role comes from the contents, or else from the name."""
+def _without_encoding(data: bytes) -> bytes:
+    return data[:SNIFFED_BYTES].lstrip(_BYTE_ORDER_MARKS).replace(b"\0", b"")
+
+
+def unread_format(start: bytes) -> str:
+    return known_as(_without_encoding(start))
+
+
+def profiles_from_file(name: str, data: bytes) -> tuple[list[FileProfile], list[str]]:
+    """With warnings. The role comes from the contents, or else from the name."""
     if not data:
         raise DamagedFileError("it is empty")
+    text, file_name = _without_encoding(data), PurePosixPath(name).name
+    if looks_like_speedscope(text):
+        return _of_stacks(name, read_speedscope(data))
     if looks_like_pstats(data) or looks_like_session(data):
         profile = (profile_from_pstats if looks_like_pstats(data) else profile_from_session)(data)
-        labels = Labels(role=_role(profile, name))
-        return replace(profile, parts=[Part(labels, part.calls) for part in profile.parts])
-    if _PRINTED_TABLE.search(data[:4096].replace(b"\0", b"")):
-        raise DamagedFileError(
-            "it is the text that print_stats prints, not a profile. Save a real one with "
-            "`python -m cProfile -o FILE` or `Profile.dump_stats(FILE)`"
-        )
+        labels = Labels(role=_role(profile.functions, file_name))
+        profile = replace(profile, parts=[Part(labels, part.calls) for part in profile.parts])
+        return [FileProfile(name, profile)], list(_doubts(file_name, profile))
+    reason = known_as(text)
+    is_folded = looks_like_folded(text) and not text.startswith(b"# austin")
+    if is_folded or (_FOLDED_SUFFIX.search(name) and not reason):
+        return _of_stacks(name, read_folded(data))
     raise DamagedFileError(
-        "it is of an unknown file type. Give a capture directory, a pstats file, "
-        "or a directory or zip of them"
+        reason
+        or "it is of an unknown file type. Give a capture directory, a pstats, speedscope or "
+        "folded file, or a directory or zip of them"
     )
 
 
-def doubts(name: str, profile: Profile) -> Iterator[str]:
+def _of_stacks(name: str, file: StackFile) -> tuple[list[FileProfile], list[str]]:
+    found = []
+    for process, samples in file.processes.items():
+        role = _role(samples.functions, file.title or PurePosixPath(name).name)
+        samples = replace(samples, contexts=[Labels(role=role)])
+        profile = replace(
+            samples.profile(samples.totals(lambda _: [(0, 1)])),
+            engine=file.engine,
+            qualified=any("." in f.name for f in samples.functions if not is_native(f)),
+        )
+        lines = samples if any(samples.line) else None
+        found.append(FileProfile(name, profile, lines, process * (len(file.processes) > 1)))
+    return found, [notice("rate-assumed")] * file.assumes_rate
+
+
+def _doubts(file_name: str, profile: Profile) -> Iterator[str]:
     """From Python 3.12, cProfile follows all threads on one stack, and mixes up their calls."""
     for pairs in (part.calls.pairs() for part in profile.parts):
         costs = pairs.costs
@@ -62,24 +117,19 @@ def doubts(name: str, profile: Profile) -> Iterator[str]:
         excess_ns, function = max(excesses, default=(0, 0))
         if excess_ns > max(sum(costs["self_ns"]) / 1000, 1e6):
             culprit = short_name(profile.functions[function])
-            yield notice("mixed-threads", path=PurePosixPath(name).name, culprit=culprit)
+            yield notice("mixed-threads", path=file_name, culprit=culprit)
 
 
 def profile_from_snapshot(data: bytes) -> Profile:
     return profile_from_json(unpack(data).get("profile"))
 
 
-def process_name(file_name: str) -> str:
-    name = PurePosixPath(file_name).name
-    return _PROFILE_SUFFIX.sub("", name).removesuffix(".json.gz").removesuffix(".gz") or name
-
-
-def _role(profile: Profile, file_name: str) -> str:
-    ran = {(f.module, bare_name(f)) for f in profile.functions if f.module.startswith("distrib")}
+def _role(functions: Sequence[Function], hint: str) -> str:
+    ran = {(f.module, bare_name(f)) for f in functions if f.module.startswith("distrib")}
     seen = [
         role
         for role, names in _SIGNS_OF_ROLE.items()
         if any((f"distributed.{role}", name) in ran for name in names.split())
     ]
-    named = [role for role in _SIGNS_OF_ROLE if role in PurePosixPath(file_name).name.lower()]
+    named = [role for role in _SIGNS_OF_ROLE if role in hint.lower()]
     return next(iter([role for role in seen if role in named] or seen or named), "process")

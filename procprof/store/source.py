@@ -8,9 +8,9 @@ from pathlib import Path, PurePosixPath
 
 from procprof.profile.merge import merge
 from procprof.profile.model import Profile
-from procprof.profile.samples import SampleSet
+from procprof.profile.samples import SampleMerger, SampleSet
 from procprof.store.manifest import ROLES, Manifest, Process
-from procprof.store.profile_files import process_name
+from procprof.store.profile_files import FileProfile
 from procprof.telemetry.model import Telemetry
 
 NOT_ONE_CAPTURE = "Only a single capture has telemetry; profile files hold nothing but calls."
@@ -55,6 +55,10 @@ class Source:
         """Of a role, or of the process with that key in that role. None if there are none."""
         return None
 
+    def lines(self, role: str, key: str | None = None) -> SampleSet | None:
+        """Samples that know their lines, though perhaps not their times or states."""
+        return self.samples(role, key) if key else self.samples(role)
+
     def snapshot(self, process: Process) -> bytes | None:
         """As the process sent it."""
         return None
@@ -91,23 +95,31 @@ class Source:
 
 
 class ProfileFiles(Source):
-    """One process for each file."""
+    """One process for each file, unless a file has several."""
 
-    def __init__(self, name: str, files: Sequence[tuple[str, Profile]]) -> None:
+    def __init__(self, name: str, files: Sequence[FileProfile]) -> None:
         names = _distinct(
-            [process_name(file) for file, _ in files],
-            [PurePosixPath(file).parent.name for file, _ in files],
+            [file.name for file in files], [PurePosixPath(file.file).parent.name for file in files]
         )
-        self._profiles = {f"file-{number}": profile for number, (_, profile) in enumerate(files)}
+        self._files = {f"file-{number}": file for number, file in enumerate(files)}
         processes = []
-        for (key, profile), called in zip(self._profiles.items(), names, strict=True):
-            roles = [r for r in ROLES if any(part.labels["role"] == r for part in profile.parts)]
+        for (key, file), called in zip(self._files.items(), names, strict=True):
+            parts = file.profile.parts
+            roles = [role for role in ROLES if any(part.labels["role"] == role for part in parts)]
             processes.append(Process(key, next(iter(roles), "process"), called, roles=tuple(roles)))
-        engine = "+".join(dict.fromkeys(profile.engine for _, profile in files))
+        engine = "+".join(dict.fromkeys(file.profile.engine for file in files))
         super().__init__(name, Manifest("", "complete", engine, processes=tuple(processes)))
 
     def process_profile(self, process: Process) -> Profile:
-        return self._profiles[process.key]
+        return self._files[process.key].profile
+
+    def lines(self, role: str, key: str | None = None) -> SampleSet | None:
+        merger = SampleMerger(role)
+        for process in (p for p in self.recorded(role) if key in (None, p.key)):
+            if (lines := self._files[process.key].lines) is None:
+                return None
+            merger.add(lines, process.key, role)
+        return merger.result()
 
 
 class Combination(Source):

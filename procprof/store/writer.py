@@ -149,6 +149,15 @@ class CaptureWriter:
             self.manifest = replace(self.manifest, cut_short_at=when, cut_short_reason=reason)
             self._changed = True
 
+    def resume(self, when: float) -> None:
+        """Recording goes on after the cut, and the capture stays partial."""
+        cut, reason = self.manifest.cut_short_at, recognised(self.manifest.cut_short_reason)
+        if cut is not None and reason.code != "resumed":
+            reason = notice("resumed", inner=reason, seconds=f"{when - cut:,.0f}")
+            self.manifest, self._changed = replace(self.manifest, cut_short_reason=reason), True
+        else:
+            self.warn(notice("cut-again"))
+
     def store(self, member: str, snapshot: bytes) -> None:
         document = unpack(snapshot)
         key = self._place(member, document["process"])

@@ -18,6 +18,19 @@ ROUNDS = 3
 TASKS = 2000
 
 
+def run_trivial_tasks(client) -> None:
+    client.submit(sum, client.map(abs, range(TASKS), pure=False)).result()
+    while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
+        time.sleep(0.1)
+
+
+def record_trivial_tasks(client, output: Path) -> procprof.Recording:
+    """It is still recording."""
+    capture = procprof.capture(client, output, roles=["scheduler", "worker"]).start()
+    run_trivial_tasks(client)
+    return capture
+
+
 def main() -> None:
     def watch_loop(dask_scheduler):
         """Notes the most CPU time that the process spends between two turns of its loop."""
@@ -43,31 +56,27 @@ def main() -> None:
         return marshal.dumps(dask_worker.by_hand.stats)
 
     with tempfile.TemporaryDirectory() as folder, Cluster(folder, WORKERS) as cluster:
-        client, holds, sizes = cluster.client, [], []
+        client, holds, sizes, spreads = cluster.client, [], [], []
         client.run_on_scheduler(watch_loop)
-
-        def work():
-            client.submit(sum, client.map(abs, range(TASKS), pure=False)).result()
-            while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)):
-                time.sleep(0.1)
-            client.run_on_scheduler(take_longest_hold)
 
         def with_procprof():
             output = Path(tempfile.mkdtemp(dir=folder))
-            capture = procprof.capture(client, output, roles=["scheduler", "worker"]).start()
-            work()
+            capture = record_trivial_tasks(client, output)
+            client.run_on_scheduler(take_longest_hold)
             start = time.perf_counter()
             capture.stop()
             seconds = time.perf_counter() - start
             holds.append(client.run_on_scheduler(take_longest_hold) * 1000)
             capture.require_complete()
+            stops = [process.stopped for process in capture.source.manifest.processes]
+            spreads.append(max(stops) - min(stops))
             sizes.extend(f.stat().st_size / 1000 for f in output.glob("processes/worker*.gz"))
             return seconds
 
         def by_hand():
             client.run(start_by_hand)
             client.run_on_scheduler(start_by_hand)
-            work()
+            run_trivial_tasks(client)
             start = time.perf_counter()
             Path(folder, "scheduler.pstat").write_bytes(client.run_on_scheduler(stop_by_hand))
             files = []
@@ -82,5 +91,6 @@ def main() -> None:
     for name, figures in seconds.items():
         print(f"  stop, collect and merge, {name}: {spread(figures)} s")
     print(f"  ratio: {spread(ratios(seconds['procprof'], seconds['by hand']))}")
+    print(f"  from the first profiler's stop to the last: {spread(spreads)} s (target: 1)")
     print(f"  longest hold of the scheduler's loop: {spread(holds, 0)} ms of CPU (target: 250)")
     print(f"  one worker's snapshot: {spread(sizes, 0)} kB")

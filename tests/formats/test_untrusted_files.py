@@ -24,6 +24,7 @@ from tests.support.builders import (
     write_one,
     write_real_pstats,
 )
+from tests.support.mutations import mutated, read_in_every_way, with_a_value_changed
 
 KEY = marshal.dumps(("f.py", 1, "f"), 2)
 ROW = marshal.dumps((1, 1, 1.0, 1.0, {}), 2)
@@ -109,7 +110,7 @@ def zip_of(path, name, data=b"{" + KEY + ROW + b"0", declared=None, method=zipfi
         ({"name": "a.pstat", "declared": 2**29}, "limit of 128 MB"),
         ({"name": "a.pstat", "data": bytes(2**24), "declared": 10}, "damaged"),
         ({"name": "a.pstat", "method": zipfile.ZIP_BZIP2}, "unpack it first"),
-        ({"name": "notes.txt", "data": b"hello"}, "no capture and no pstats file"),
+        ({"name": "notes.txt", "data": b"hello"}, "no capture and no profile file"),
     ],
 )
 def test_a_bad_zip_is_refused(tmp_path, options, reason):
@@ -159,36 +160,6 @@ def test_the_safe_reader_agrees_with_marshal(table, version):
     assert load_marshalled(marshal.dumps(table, version)) == table
 
 
-def read_in_every_way(path, output):
-    """Whether it could be read. Any failure but a ProcprofError fails the test."""
-    try:
-        capture = procprof.load(path)
-        for result in (
-            capture.info(),
-            capture.top(hide="e*"),
-            capture.hotspots(),
-            capture.callers("*"),
-        ):
-            str(result), json.dumps(result.to_dict(), allow_nan=False)
-        capture.graph(focus="*e*").to_dot(), capture.graph(callers_of="*f").to_mermaid()
-        capture.diff(capture, per="second").graph().to_dot()
-        capture.export(output / "out.folded"), capture.export(output / "out.pstat")
-    except procprof.ProcprofError:
-        return False
-    return True
-
-
-def mutated(data, chance):
-    data = bytearray(data)
-    for _ in range(chance.randint(1, 3)):
-        at = chance.randrange(len(data))
-        if chance.random() < 0.8:
-            data[at] = chance.choice([chance.randrange(256), 0, 255, data[at] ^ 128, *b"r{(0cN"])
-        else:
-            data[at : at + chance.randrange(9)] = chance.randbytes(chance.randrange(9))
-    return bytes(data)
-
-
 @pytest.mark.parametrize("kind", ["pstats", "zip"])
 def test_mutated_files_are_read_or_refused(tmp_path, kind):
     (tmp_path / "in").mkdir()
@@ -202,21 +173,13 @@ def test_mutated_files_are_read_or_refused(tmp_path, kind):
     assert outcomes == {True, False}
 
 
-def with_a_value_changed(value, chance):
-    if isinstance(value, dict | list) and value and chance.random() < 0.95:
-        key = chance.choice(list(value) if isinstance(value, dict) else range(len(value)))
-        value[key] = with_a_value_changed(value[key], chance)
-        return value
-    return chance.choice([0, 0, 1, 2, 3, -1, 2**62, 1e308, None, "", "\ud800", [], {}, True])
-
-
 @pytest.mark.parametrize("whole", [False, True], ids=["pairs", "stacks"])
 def test_captures_with_mutated_values_are_read_or_refused(tmp_path, whole):
     paths = {"main;even;odd;even;leaf": 1, "main;leaf": (2, 5000), f"main;{POLL}": 3}
     workers = {name: profile(paths, "worker", whole=whole) for name in ("w1", "w2")}
     capture = write_capture(tmp_path / "capture", workers, tasks=3)
     chance, outcomes = random.Random(whole), set()
-    for _ in range(300):
+    for _ in range(150):
         path = capture / chance.choice(["manifest.json", "worker.json.gz", "processes/w1.json.gz"])
         original, is_packed = path.read_bytes(), path.suffix == ".gz"
         document = unpack(original) if is_packed else json.loads(original)

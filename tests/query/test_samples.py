@@ -1,8 +1,10 @@
 """Questions about time, lines, spans and states, of one real job under each engine."""
 
 import csv
+import json
 import shutil
 import sys
+from collections import defaultdict
 from importlib.util import find_spec
 
 import pytest
@@ -79,6 +81,7 @@ def test_everything(job, tmp_path):
     """One test, so that the job is run once for each engine however the tests are shared out."""
     a_range_keeps_its_own_time_and_the_parts_add_up(job)
     exports_keep_to_the_range_and_the_span(job, tmp_path)
+    the_perfetto_trace_has_stacks_states_and_events(job, tmp_path)
     spans_and_states_select_and_group(job)
     lines_have_their_time_state_and_source(job)
     a_stall_has_its_time_and_its_stack(job)
@@ -112,6 +115,25 @@ def exports_keep_to_the_range_and_the_span(job, tmp_path):
     job.export(tmp_path / "events.csv", table="events", since=job.between)
 
 
+def the_perfetto_trace_has_stacks_states_and_events(job, tmp_path):
+    events = json.loads(job.export(tmp_path / "all.perfetto.json").read_text())["traceEvents"]
+    (task,) = (e for e in events if e.get("cat") == "compute" and e["name"] == "early")
+    runs = [e for e in events if e.get("cat") == "sample" and e["name"] == "early"]
+    assert sum(run["dur"] for run in runs) / 1e6 == pytest.approx(
+        totals(job, since=0)["early"], rel=0.2
+    )
+    assert all(-300_000 < run["ts"] - task["ts"] < task["dur"] + 300_000 for run in runs)
+    ends = defaultdict(list)
+    for event in (event for event in events if event["ph"] == "X"):
+        outer = ends[event["pid"], event["tid"]]
+        outer[:] = [end for end in outer if end > event["ts"]]
+        assert all(event["ts"] + event["dur"] <= end for end in outer)
+        outer.append(event["ts"] + event["dur"])
+    locked = [e["args"]["lock"] for e in events if e["name"] == "worker threads"]
+    assert max(locked) > 0.8 and locked[-1] == 0
+    assert sum(e["name"] == "graph" for e in events if e["ph"] == "i") == 4
+
+
 def spans_and_states_select_and_group(job):
     assert {"secret-stage", "outer/inner"} <= set(groups(job, "span"))
     for name in ("outer", "inner", "outer/inner"):
@@ -125,7 +147,7 @@ def spans_and_states_select_and_group(job):
     assert mine["name"] == "late" and mine["self_seconds"] > 0.5
     finding = job.hotspots(prefix="late").to_dict()["findings"][0]
     assert finding["state"] in ("python", "core-wait")
-    assert finding["user"]["name"] == "late"
+    assert (finding["user"] or finding)["name"] == "late"
 
 
 def lines_have_their_time_state_and_source(job):

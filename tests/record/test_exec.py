@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -82,9 +83,8 @@ def test_three_commands_make_one_capture_with_every_role(tmp_path, out, start):
     """
     assert start(write(tmp_path, script)).wait(120) == 0
     assert read_manifest(out)["state"] == "running"
-    for server in servers:
+    for server in reversed(servers):
         server.terminate()
-    for server in servers:
         server.wait(90)
 
     manifest = read_manifest(out)
@@ -141,3 +141,33 @@ def test_a_worker_that_its_nanny_kills_for_closing_slowly_has_saved(tmp_path, ou
     start(write(tmp_path, script)).wait(120)
     assert calls(out, "worker", "leaf") == LEFT_CALLS
     assert read_manifest(out)["state"] == "complete"
+
+
+COUNT_INTERRUPTS = """
+import pathlib, signal, time
+heard = []
+signal.signal(signal.SIGINT, lambda *_: heard.append(1))
+signal.signal(signal.SIGUSR1, lambda *_: exit(len(heard)))
+while True:
+    pathlib.Path(f"heard-{len(heard)}").touch()
+    time.sleep(0.01)
+"""
+
+
+@pytest.mark.parametrize("system", ["pass", "del signal.sigtimedwait"], ids=["linux", "macos"])
+def test_ctrl_c_on_a_terminal_reaches_the_command_once(tmp_path, system):
+    code = "import os, signal; os.close(os.open(os.ttyname(0), os.O_RDWR)); "
+    code += f"{system}; from procprof.cli import main; main()"
+    command = ["-c", code, "exec", "-o", "out", sys.executable, write(tmp_path, COUNT_INTERRUPTS)]
+    keyboard, terminal = os.openpty()
+    options = {"stdin": terminal, "cwd": tmp_path, "start_new_session": True}
+    process = subprocess.Popen([sys.executable, *command], **options)
+    try:
+        wait_until((tmp_path / "heard-0").exists)
+        os.write(keyboard, b"\x03")
+        wait_until(lambda: list(tmp_path.glob("heard-[12]")))
+    finally:
+        process.send_signal(signal.SIGUSR1)
+        status = process.wait(60)
+        os.close(keyboard), os.close(terminal)
+    assert status == 1

@@ -1,6 +1,8 @@
 """A capture says what went wrong while it was made, and keeps no argument."""
 
+import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -27,35 +29,90 @@ def capture_through(relay, out, *arguments, **env):
     return subprocess.Popen([*command, *arguments], env=os.environ | env, **pipes)
 
 
-@pytest.mark.parametrize("for_good", [False, True])
-def test_a_dropped_connection_makes_a_partial_capture(cluster, out, for_good):
+def test_a_connection_that_stays_down_makes_a_partial_capture(cluster, out):
     with Relay(cluster.address) as relay:
-        capture = capture_through(relay, out)
+        capture = capture_through(relay, out, "--timeout", "4")
         try:
             wait_until(lambda: read_manifest(out)["state"])
             cluster.client.submit(workloads.marker, pure=False).result()
             wait_until(lambda: read_manifest(out)["tasks"])
             before = time.time()
-            relay.cut(for_good)
+            relay.cut(for_good=True)
             assert LOST in end_capture(capture, status=3, number=None)
         finally:
             capture.kill()
     after = time.time()
-    if for_good:
-        assert set(statuses(out).values()) == {"lost"}
-        procprof("recover", cluster.address, "-o", out)
+    assert set(statuses(out).values()) == {"lost"}
+    procprof("recover", cluster.address, "-o", out)
     assert set(statuses(out).values()) == {"complete"}
     assert calls(out, "worker", "marker") == 1
 
     info = procprof_json("info", out, "--strict", status=3)
     assert info["state"] == "partial"
     assert before <= info["cut_short_at"] <= after
-    sentence, *others = info["warnings"]
+    sentence, recovered = info["warnings"]
     assert time.strftime("%H:%M:%S UTC", time.gmtime(info["cut_short_at"])) in sentence
     assert sentence.endswith(f"{LOST}.")
-    assert [text.split()[0] for text in others] == ["Recovered"] * for_good
-    if not for_good:
-        assert sentence in api.load(out).bundle(out.with_name("bundle")).warnings
+    assert recovered.startswith("Recovered")
+    assert sentence in api.load(out).bundle(out.with_name("bundle")).warnings
+
+
+def mark_until(cluster, condition):
+    """Returns how many marks it made."""
+    marks = []
+    wait_until(
+        lambda: (
+            marks.append(cluster.client.submit(workloads.marker, pure=False).result())
+            or condition()
+        )
+    )
+    return len(marks)
+
+
+@pytest.mark.quiet
+def test_a_proxy_that_closes_connections_loses_nothing_and_doubles_nothing(cluster, out):
+    """Those that are idle, and then all of them, also while the data is collected."""
+    with Relay(cluster.address, idle_seconds=3) as relay:
+        capture = capture_through(relay, out, "--checkpoint", "4")
+        try:
+            wait_until(lambda: read_manifest(out)["state"])
+            marks = mark_until(cluster, lambda: relay.idle_closes)
+            for _ in range(2):
+                relay.cut()
+                before = marks
+                marks += mark_until(cluster, lambda n=before: read_manifest(out)["tasks"] > n)
+            capture.send_signal(signal.SIGINT)
+            wait_until(lambda: not cluster.client.run_on_scheduler(workloads.is_profiling))
+            relay.cut()
+            end_capture(capture, number=None)
+        finally:
+            capture.kill()
+    manifest = read_manifest(out)
+    assert (manifest["state"], manifest["warnings"]) == ("complete", [])
+    assert calls(out, "worker", "marker") == manifest["tasks"] == len(api.load(out).tasks) == marks
+
+
+def test_recording_goes_on_after_an_outage_that_unhooked_the_cluster(cluster, out):
+    def mark():
+        cluster.client.submit(workloads.marker, pure=False).result()
+
+    with Relay(cluster.address) as relay:
+        capture = capture_through(relay, out, "--timeout", "60")
+        try:
+            wait_until(lambda: read_manifest(out)["state"])
+            mark()
+            relay.is_refusing = True
+            relay.cut()
+            wait_until(lambda: not any(cluster.client.run(workloads.is_profiling).values()))
+            mark()
+            relay.is_refusing = False
+            wait_until(lambda: "went on" in json.dumps(read_manifest(out)))
+            mark()
+            assert f"{LOST}, and recording went on" in end_capture(capture, status=3)
+        finally:
+            capture.kill()
+    assert set(statuses(out).values()) == {"complete"}
+    assert calls(out, "worker", "marker") == read_manifest(out)["tasks"] == 2
 
 
 def test_a_network_that_goes_silent_makes_a_partial_capture(cluster, out):

@@ -152,13 +152,9 @@ def test_the_default_source_is_the_newest_capture(tmp_path, monkeypatch):
 def test_a_shared_loop_is_said_to_be_shared(tmp_path):
     details = {"scheduler": {"shared_loop": ("scheduler", "client")}}
     capture = procprof.load(write_one(tmp_path, {"main": 1}, details=details))
-    for output in (
-        capture.top(),
-        capture.info(),
-        capture.graph().to_dot(),
-        capture.top().to_dict(),
-    ):
-        assert "shared by the scheduler and the client" in str(output)
+    for output in (capture.top(), capture.info(), capture.graph().to_dot()):
+        assert "shared by the scheduler and the client" in " ".join(str(output).split())
+    assert capture.top().warnings == []
 
 
 @needs_samples

@@ -37,5 +37,6 @@ def procprof_json(*arguments, **options):
 
 def refusal(*arguments, status=1, **options):
     """The one line with which the command fails."""
-    (line,) = procprof(*arguments, status=status, **options).stderr.splitlines()
+    line, *more = procprof(*arguments, status=status, **options).stderr.splitlines()
+    assert not more, "\n".join([line, *more])
     return line

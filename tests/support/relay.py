@@ -6,28 +6,38 @@ import threading
 
 
 class Relay:
-    def __init__(self, address):
+    """Like a proxy, it closes a connection on which one side is silent for `idle_seconds`."""
+
+    def __init__(self, address, idle_seconds=None):
         self._target = ("127.0.0.1", int(address.rpartition(":")[2]))
         self._server = socket.create_server(("127.0.0.1", 0))
         self.address = f"tcp://127.0.0.1:{self._server.getsockname()[1]}"
         self._sockets = []
-        self.is_silent = False
+        self._idle_seconds = idle_seconds
+        self.is_silent = self.is_refusing = False
+        self.idle_closes = 0
         threading.Thread(target=self._accept, daemon=True).start()
 
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
                 near, _ = self._server.accept()
+                if self.is_refusing:
+                    _close(near)
+                    continue
                 far = socket.create_connection(self._target)
                 self._sockets += [near, far]
                 for ends in ((near, far), (far, near)):
                     threading.Thread(target=self._copy, args=ends, daemon=True).start()
 
     def _copy(self, source, target):
-        with contextlib.suppress(OSError):
+        try:
+            source.settimeout(self._idle_seconds)
             while data := source.recv(65536):
                 if not self.is_silent:
                     target.sendall(data)
+        except OSError as error:
+            self.idle_closes += isinstance(error, TimeoutError)
         if not self.is_silent:
             _close(target)
 

@@ -20,6 +20,10 @@ CLAIM_SECONDS = 15
 CLOSING_SECONDS = 15
 PUSH_SECONDS = 10
 PUSH_FAN_OUT = 64
+# How long a frozen member may delay the collection of the others.
+STOP_SECONDS = 1
+# A killed owner cannot be told from a dropped connection, and must leave no hook after 5 s.
+RETURN_ROUNDS, RETURN_SECONDS = 6, 0.5
 
 
 def scheduler_sides(scheduler: Any) -> list["SchedulerSide"]:
@@ -48,6 +52,8 @@ class SchedulerSide(ServerSide):
         self._start = request
         self._lease = float(CLAIM_SECONDS)
         self._lifeline: Any = None
+        self.owner_known = asyncio.Event()
+        self.owner_known.set()
         self._released = asyncio.Event()
         self._push: asyncio.Future[Any] | None = None
 
@@ -69,7 +75,10 @@ class SchedulerSide(ServerSide):
         if not set(scheduler_sides(scheduler)) - {self}:
             scheduler.task_metadata.pop(NAME, None)
             scheduler.handlers.pop(NAME, None)
+        if self._push:
+            self._push.cancel()
         self._released.set()
+        self.owner_known.set()
         self.outbox.wake()
 
     def publish_tickets(self) -> None:
@@ -96,13 +105,21 @@ class SchedulerSide(ServerSide):
             self.close()
         elif self._lease < 0:
             self._abandon(OWNER_SILENT)
+        elif self._lifeline and self.state == RECORDING:
+            # A proxy closes a silent connection, and the owner's program may be holding the GIL.
+            with contextlib.suppress(Exception):
+                await asyncio.wait_for(self._lifeline.write(b""), 1)
 
     def _abandon(self, reason: str) -> None:
         if not self.abandoned and not self._released.is_set():
             self.abandoned = reason
-            self.hold()
+            self._stop_everyone()
             self.outbox.post(protocol.StopWanted())
-            self._push = asyncio.ensure_future(self._stop_members())
+
+    def _stop_everyone(self) -> "asyncio.Future[Any]":
+        self.hold()
+        self._push = self._push or asyncio.ensure_future(self._stop_members())
+        return self._push
 
     async def _stop_members(self) -> None:
         request = protocol.to_wire(protocol.Stop(self.plan["id"]))
@@ -142,9 +159,10 @@ class SchedulerSide(ServerSide):
             case protocol.Poll():
                 return await self._poll(request)
             case protocol.Stop():
-                self.hold()
+                push = self._stop_everyone()
                 if not self.abandoned:
                     self._due = self.stopped
+                await asyncio.wait([push], timeout=STOP_SECONDS + len(self.roster.members) / 500)
                 return self.describe() | {"tasks": self.stream.count}, b""
             case protocol.AskOwnerToStop():
                 await self._ask_owner_to_stop(request)
@@ -158,11 +176,26 @@ class SchedulerSide(ServerSide):
         return {}, b""
 
     async def _follow_owner(self, comm: Any) -> None:
-        self._lifeline = comm
-        with contextlib.suppress(Exception):
-            await comm.read()
+        replaced, self._lifeline = self._lifeline, comm
+        if replaced:
+            replaced.abort()
+        self.owner_known.set()
+        try:
+            while isinstance(protocol.from_wire((await comm.read())["request"]), protocol.Own):
+                pass
+        except Exception:
+            await self._wait_for_return(comm)
         if self._lifeline is comm:
             self._abandon(OWNER_LOST)
+            self.owner_known.set()
+
+    async def _wait_for_return(self, comm: Any) -> None:
+        """In rounds, so that a blocked loop leaves the owner some turns in which to connect."""
+        if self._lifeline is comm and not (self.abandoned or self._released.is_set()):
+            self.owner_known.clear()
+            for _ in range(RETURN_ROUNDS):
+                with contextlib.suppress(asyncio.TimeoutError):
+                    await asyncio.wait_for(self.owner_known.wait(), RETURN_SECONDS)
 
     async def _poll(self, request: protocol.Poll) -> Reply:
         self._lease = request.lease
@@ -174,7 +207,8 @@ class SchedulerSide(ServerSide):
         for chunk in self._chunks.take():
             self.outbox.post(protocol.TasksEnded(), chunk)
         header, payload = await self.outbox.fetch(request.saved, request.wait)
-        return header | {"tasks": self.stream.count, "started": self.started}, payload
+        header |= {"tasks": self.stream.count, "started": self.started, "abandoned": self.abandoned}
+        return header, payload
 
     async def _ask_owner_to_stop(self, request: protocol.AskOwnerToStop) -> None:
         self.outbox.post(protocol.StopWanted())

@@ -28,6 +28,9 @@ async def answer(request: dict[str, Any], server: Any, comm: Any) -> bytes:
 
 
 async def _dispatch(request: object, server: Any, comm: Any) -> Reply:
+    if isinstance(request, protocol.ListCaptures | protocol.Start):
+        for side in scheduler_sides(server):
+            await side.owner_known.wait()
     match request:
         case protocol.ListCaptures():
             return {"captures": [s.describe() for s in sides.values() if s.server is server]}, b""

@@ -111,8 +111,11 @@ def _resident_bytes() -> int:
 
 
 def _high_water() -> int:
+    """Linux starts a child's `ru_maxrss` at its parent's, which would hide its own peaks."""
     if sys.platform == "win32":
         return 0
+    with contextlib.suppress(OSError, IndexError), open("/proc/self/status", "rb", 0) as status:
+        return int(status.read(4096).partition(b"VmHWM:")[2].split(None, 1)[0]) * 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * HIGH_WATER_UNIT
 
 

@@ -7,41 +7,13 @@ from importlib import import_module
 from pkgutil import iter_modules
 
 from procprof.answers.answer import Answer, Column, Table, view_data
-from procprof.answers.answer import calls_data as calls_data
-from procprof.answers.answer import calls_mark as calls_mark
-from procprof.answers.answer import function_data as function_data
 from procprof.answers.hotspots import kinds
-from procprof.answers.hotspots.finding import Evidence as Evidence
 from procprof.answers.hotspots.finding import Finding, Question, plumbing_of, tasks_of
-from procprof.answers.hotspots.finding import graph_command as graph_command
-from procprof.answers.hotspots.finding import main_caller as main_caller
-from procprof.answers.hotspots.finding import named as named
-from procprof.answers.hotspots.finding import wrappers as wrappers
 from procprof.answers.notes import Notes, notes_for
-from procprof.profile.calls import Calls as Calls
-from procprof.profile.functions import BUILTIN_FILE as BUILTIN_FILE
-from procprof.profile.functions import Function as Function
-from procprof.profile.functions import FunctionIndex as FunctionIndex
-from procprof.profile.functions import bare_name as bare_name
-from procprof.profile.functions import short_name as short_name
-from procprof.profile.graph import ROOT as ROOT
-from procprof.profile.graph import Cost as Cost
-from procprof.profile.graph import add_graphs as add_graphs
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.patterns import INNERMOST_FIRST, in_topic
-from procprof.query.patterns import pattern_for as pattern_for
-from procprof.query.spread import COMPARED_FUNCTIONS as COMPARED_FUNCTIONS
-from procprof.query.spread import SelfTimes as SelfTimes
-from procprof.query.spread import heaviest as heaviest
-from procprof.query.spread import process_view as process_view
-from procprof.query.spread import self_times as self_times
 from procprof.query.view import View
-from procprof.store.manifest import Process as Process
-from procprof.words import command_line as command_line
-from procprof.words import duration as duration
 from procprof.words import percent
-from procprof.words import plural as plural
-from procprof.words import rate as rate
 
 EVENT_LOOP, OTHER = "event loop", "other"
 

@@ -7,7 +7,7 @@ from procprof.bundle.redaction.text import REMOVED, users_in, without_places
 from procprof.profile.functions import BUILTIN_FILE, Function
 
 # `agent.names.module_of` takes this for an import root, so pstats files keep their modules.
-ROOT = ".../"
+from procprof.profile.kinds import SHORTENED_ROOT
 
 _INSTALLED = re.compile(r"(?:site|dist)-packages[\\/]|[\\/]lib(?:64)?[\\/]python\d|[\\/]Lib[\\/]")
 _PLAIN_GENERATED = re.compile(r"<(?:frozen [\w.]+|attrs generated [\w. ]+|[\w.-]+)>")
@@ -79,8 +79,12 @@ def _file(module: str, file: str) -> str:
     """Made from the module alone, so that nothing else of the path can remain."""
     base = file.replace("\\", "/").rpartition("/")[2]
     if base == module:
-        return ROOT + module
-    return ROOT + module.replace(".", "/") + ("/__init__.py" if base == "__init__.py" else ".py")
+        return SHORTENED_ROOT + module
+    return (
+        SHORTENED_ROOT
+        + module.replace(".", "/")
+        + ("/__init__.py" if base == "__init__.py" else ".py")
+    )
 
 
 def _builtin(name: str) -> str:

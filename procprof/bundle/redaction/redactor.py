@@ -8,7 +8,7 @@ from itertools import count
 from procprof.agent.notices import notice, recognised
 from procprof.agent.sampler.slices import packed_cells
 from procprof.agent.sampler.stays import STATES
-from procprof.bundle.redaction.functions import ROOT, FunctionCleaner
+from procprof.bundle.redaction.functions import FunctionCleaner
 from procprof.bundle.redaction.settings import harmless_settings
 from procprof.bundle.redaction.text import (
     Aliases,
@@ -17,7 +17,7 @@ from procprof.bundle.redaction.text import (
     public_notice,
     users_in,
 )
-from procprof.profile.kinds import is_pythons, is_users
+from procprof.profile.kinds import LIBRARY_ROOT, SHORTENED_ROOT, is_pythons, is_users
 from procprof.profile.model import IMPORT, THREAD_KINDS, Labels, Part, Profile
 from procprof.profile.samples import Pauses, SampleSet, Slice, Stall
 from procprof.store.manifest import ENGINES, ROLES, Manifest, Process
@@ -35,7 +35,7 @@ from procprof.telemetry.model import (
     Totals,
 )
 
-LIBRARY_ROOT = f"installed/{ROOT}"
+FILE_ENGINES = ("py-spy", "speedscope", "folded")
 MODES = ("capture", "api", "run", "exec")
 # A release, and git's description of a checkout. Any other local label may name its builder.
 _VERSION = re.compile(
@@ -158,7 +158,7 @@ class Redactor:
             [
                 new
                 if is_users(old) or is_pythons(old)
-                else new._replace(file=new.file.replace(ROOT, LIBRARY_ROOT, 1))
+                else new._replace(file=new.file.replace(SHORTENED_ROOT, LIBRARY_ROOT, 1))
                 for old, new in cleaned
             ],
             samples.parent,
@@ -263,7 +263,7 @@ def _machine_names(processes: Sequence[Process]) -> Iterator[str]:
 
 
 def _engine(engine: str) -> str:
-    return "+".join(name for name in engine.split("+") if name in ENGINES)
+    return "+".join(name for name in engine.split("+") if name in (*ENGINES, *FILE_ENGINES))
 
 
 def _matched(match: Callable[[str], re.Match[str] | None], text: str) -> str:

@@ -1,7 +1,6 @@
 """Follow the scheduler's news, which also renews the owner's lease."""
 
 import asyncio
-import contextlib
 import time
 from typing import Any
 
@@ -23,10 +22,13 @@ class Feed:
         self._reading = asyncio.Lock()
 
     async def follow(self) -> None:
-        with contextlib.suppress(CallError):
+        try:
             while await self._poll(POLL_SECONDS):
                 self._peers.unflushed.set()
-        self._state.lose_contact()
+        except CallError as error:
+            self._state.lose_contact(error.args[0], time.time())
+        else:
+            self._state.lose_contact(notice("not-held"), self._state.heard_at)
 
     async def drain(self) -> None:
         while (header := await self._poll(0)) and header["posted"] > self._saved:
@@ -44,6 +46,7 @@ class Feed:
         if header.get("absent"):
             return None
         state.heard_at = time.time()
+        state.was_cut_off = header.get("abandoned") == protocol.OWNER_LOST
         peers.scheduler.note_clock(asked, header)
         await peers.note_process(peers.scheduler, header)
         async with self._reading:

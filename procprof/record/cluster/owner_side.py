@@ -9,13 +9,15 @@ from datetime import datetime
 from typing import Any
 
 from procprof.agent.notices import notice
-from procprof.agent.protocol import NAME, OWNER_LOST, OWNER_SILENT, Own, Start, Stop, to_wire
+from procprof.agent.protocol import OWNER_LOST, OWNER_SILENT, Start, Stop
 from procprof.errors import ProcprofError
-from procprof.record.cluster.connection import CallError, entry, joining_plugin
+from procprof.record.cluster.connection import CallError
 from procprof.record.cluster.feed import POLL_SECONDS, Feed
-from procprof.record.cluster.peers import RETIRE_SECONDS, Peers
+from procprof.record.cluster.lifeline import Lifeline
+from procprof.record.cluster.peers import Peers
 from procprof.record.cluster.preflight import check_cluster
-from procprof.record.cluster.state import Contact, Phase
+from procprof.record.cluster.shipping import entry, joining_plugin
+from procprof.record.cluster.state import Phase
 
 START_SECONDS = 8.0
 MISHAPS = {OWNER_LOST: notice("scheduler-lost"), OWNER_SILENT: notice("network-lost")}
@@ -30,7 +32,7 @@ class OwnerSide:
         self._connection, self._options = peers.connection, peers.options
         self._capture = peers.plan["id"]
         self._feed = Feed(peers)
-        self._lifeline: Any = None
+        self._lifeline = Lifeline(peers.connection, self._capture, peers.options)
         self._checkpoints: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
@@ -78,41 +80,41 @@ class OwnerSide:
         await self.peers.write(self.peers.writer.cut_short, when, reason)
 
     async def _take_over(self, header: dict[str, Any]) -> None:
-        self._lifeline = await self._connection.dial()
-        await self._lifeline.write({"op": NAME, "request": to_wire(Own(self._capture))})
+        try:
+            await asyncio.wait_for(self._lifeline.open(), self._options.patience)
+        except (OSError, asyncio.TimeoutError):
+            seconds = f"{self._options.patience:g}"
+            raise ProcprofError(notice("scheduler-slow", seconds=seconds) + ".") from None
+        self.state.spawn(self._keep_lifeline())
         await self.peers.note_process(self.scheduler, header)
         await self.peers.enrol_roster(header["roster"])
         self.state.spawn(self._feed.follow())
-        self.state.spawn(self._watch_lifeline())
         self.state.spawn(self.peers.keep_manifest_current())
 
-    async def _watch_lifeline(self) -> None:
-        with contextlib.suppress(Exception):
-            await self._lifeline.read()
-        self.state.lose_contact()
+    async def _keep_lifeline(self) -> None:
+        reason = await self._lifeline.keep()
+        self.state.lose_contact(reason, self._lifeline.down_since or time.time())
 
     async def collect(self) -> None:
-        """Stops every profiler and saves each process as it arrives."""
+        """Stops every profiler at once, and then saves each process as it arrives."""
         state, peers = self.state, self.peers
         # Whether an adopted capture was cut short is settled already.
         meant_end = state.meant_end() if state.phase is Phase.RECORDING else -math.inf
         state.phase = Phase.COLLECTING
-        if state.lost_at is not None and state.lost_at <= meant_end:
-            await self._cut_short(state.lost_at, notice("scheduler-lost"))
         if self._checkpoints:
             self._checkpoints.cancel()
         # The rest of the time is for writing the capture out.
         patience = self._options.patience - min(1.5, self._options.patience / 5)
         deadline = time.monotonic() + patience
         try:
-            if state.contact is Contact.LOST:
-                await self._reconnect()
             header, _ = await peers.call(self.scheduler, Stop(self._capture), patience)
             if header.get("absent"):
                 raise CallError(notice("not-held"))
         except CallError as error:
-            state.contact = Contact.LOST
-            reason, silence = str(error), meant_end - state.heard_at
+            state.lose_contact(error.args[0], self._lifeline.down_since or math.inf)
+            if state.lost_at <= meant_end:
+                await self._cut_short(state.lost_at, notice("scheduler-lost"))
+            reason, silence = state.lost_reason, min(meant_end, state.lost_at) - state.heard_at
             if silence > 2 * POLL_SECONDS:
                 reason = notice("last-heard", inner=reason, seconds=f"{silence:,.0f}")
             await self._give_up(reason)
@@ -123,7 +125,7 @@ class OwnerSide:
         await peers.enrol_roster(header["roster"])
         patience = max(1.0, deadline - time.monotonic())
         pending = {state.spawn(peers.collect(peer, patience)) for peer in peers.everyone()}
-        while pending and state.contact is Contact.OPEN and state.failure is None:
+        while pending and not state.lost.is_set() and state.failure is None:
             _, pending = await asyncio.wait(pending, timeout=0.1)
         if pending:
             await self._give_up(notice("disconnected"))
@@ -131,20 +133,6 @@ class OwnerSide:
         with contextlib.suppress(CallError, asyncio.TimeoutError):
             await asyncio.wait_for(self._feed.drain(), max(1.0, deadline - time.monotonic()))
         await peers.write(peers.writer.flush)
-
-    async def _reconnect(self) -> None:
-        try:
-            await self._connection.check(RETIRE_SECONDS + 1)
-        except ProcprofError:
-            raise CallError(notice("disconnected")) from None
-        if self._connection.scheduler_id != self.scheduler.id:
-            raise CallError(notice("restarted"))
-        self.state.cancel_tasks()
-        header, _ = await self._connection.run_on_scheduler(Stop(self._capture))
-        if header.get("absent"):
-            raise CallError(notice("not-held"))
-        self.state.contact = Contact.OPEN
-        await self._take_over(header)
 
     async def _give_up(self, reason: str) -> None:
         self.scheduler.silent = True
@@ -155,7 +143,7 @@ class OwnerSide:
 
     async def release(self) -> None:
         """Lets the cluster drop its data. A silent process keeps its own, for `recover`."""
-        if self.state.contact is Contact.OPEN:
+        if not self.state.lost.is_set():
             reachable = [p for p in self.peers.members.values() if not (p.silent or p.refused)]
             await asyncio.gather(*map(self.peers.release, reachable))
             self.state.cancel_tasks()
@@ -166,6 +154,5 @@ class OwnerSide:
         """Without `release`, the cluster stops profiling by itself and holds its data."""
         self.state.cancel_tasks()
         await asyncio.gather(*self.state.tasks, return_exceptions=True)
-        if self._lifeline is not None:
-            self._lifeline.abort()
+        await self._lifeline.close()
         await self._connection.close()

@@ -139,11 +139,11 @@ class Peers:
         async def ask() -> Reply:
             asked = time.time()
             if peer is self.scheduler:
-                header, payload = await self.connection.ask_agent(request)
+                call = self.connection.ask_agent(request)
+                header, payload = await _unless(self.state.lost, call, notice("disconnected"))
             else:
-                header, payload = await _unless(
-                    peer.gone, self.connection.run_on(peer.address, request)
-                )
+                call = self.connection.run_on(peer.address, request)
+                header, payload = await _unless(peer.gone, call, notice("died"))
             peer.note_clock(asked, header)
             return header, payload
 
@@ -197,16 +197,16 @@ class Peers:
             await self.call(peer, Release(self.plan["id"]), RELEASE_SECONDS)
 
 
-async def _unless(gone: asyncio.Event, call: Awaitable[Reply]) -> Reply:
-    """The scheduler would go on dialling a worker that has left."""
+async def _unless(gone: asyncio.Event, call: Awaitable[Reply], reason: str) -> Reply:
+    """A server that has gone would be dialled for a long time."""
     if gone.is_set() and asyncio.iscoroutine(call):
         call.close()
-        raise CallError(notice("died"))
+        raise CallError(reason)
     answer, departure = asyncio.ensure_future(call), asyncio.ensure_future(gone.wait())
     try:
         await asyncio.wait([answer, departure], return_when=asyncio.FIRST_COMPLETED)
         if not answer.done():
-            raise CallError(notice("died"))
+            raise CallError(reason)
         return answer.result()
     finally:
         answer.cancel()

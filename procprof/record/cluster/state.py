@@ -1,6 +1,7 @@
 """Where the owner stands with one cluster, and the tasks that it has under way there."""
 
 import asyncio
+import math
 import time
 from collections.abc import Coroutine
 from dataclasses import dataclass, field
@@ -10,31 +11,36 @@ from typing import Any
 from procprof.errors import ProcprofError
 
 Phase = Enum("Phase", "RECORDING COLLECTING")
-Contact = Enum("Contact", "OPEN LOST")
 
 
 @dataclass
 class OwnerState:
-    """The phase only goes forward. Contact with the scheduler can be lost, and made again.
+    """`ended` is set when the collection should begin. `deadline` is on the monotonic clock.
 
-    `ended` is set when the collection should begin. `deadline` is on the monotonic clock, and
-    `lost_at` is set only by a loss that cut the recording short.
+    `lost` is set, with its time and reason, when the scheduler is out of reach for good. It
+    `was_cut_off` if the scheduler stopped recording while the connection was down.
     """
 
     phase: Phase = Phase.RECORDING
-    contact: Contact = Contact.OPEN
     ended: asyncio.Event = field(default_factory=asyncio.Event)
     deadline: float | None = None
     heard_at: float = field(default_factory=time.time)
-    lost_at: float | None = None
+    lost: asyncio.Event = field(default_factory=asyncio.Event)
+    lost_at: float = math.inf
+    lost_reason: str = ""
+    was_cut_off: bool = False
     failure: ProcprofError | None = None
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
 
-    def lose_contact(self) -> None:
-        if self.phase is Phase.RECORDING and not self.ended.is_set():
-            self.lost_at = time.time()
-        self.contact = Contact.LOST
+    def lose_contact(self, reason: str, when: float) -> None:
+        if not self.lost.is_set():
+            self.lost_reason, self.lost_at = reason, when
+        self.lost.set()
         self.ended.set()
+
+    @property
+    def is_due(self) -> bool:
+        return self.deadline is not None and time.monotonic() >= self.deadline
 
     def meant_end(self) -> float:
         """Now, or the end of the duration if that has passed."""

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cache
-from importlib.resources import files
-from io import BytesIO
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from procprof.words import printable, shortened
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from PIL.ImageFont import FreeTypeFont
 
 FONT = "Roboto"
+FOLDER = Path(__file__).parent / "assets" / "roboto"
 FEWEST_LETTERS, MOST_LETTERS = 4, 200
 # Small letters are measured with their widths rounded, and a viewer may use a wider font.
 MEASURED_SIZE, SLACK = 100, 1.04
@@ -23,8 +23,8 @@ MEASURED_SIZE, SLACK = 100, 1.04
 def font(size: int, weight: str = "Regular") -> FreeTypeFont:
     from PIL import ImageFont
 
-    data = files("font_roboto").joinpath("files").joinpath(f"{FONT}-{weight}.ttf").read_bytes()
-    return ImageFont.truetype(BytesIO(data), size, layout_engine=ImageFont.Layout.BASIC)
+    file = FOLDER / f"{FONT}-{weight}.ttf"
+    return ImageFont.truetype(str(file), size, layout_engine=ImageFont.Layout.BASIC)
 
 
 def fitted(forms: Sequence[str], room: float, size: int) -> str:

@@ -7,11 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
-from importlib.util import find_spec
 from pathlib import Path
 
 from procprof.errors import ProcprofError
-from procprof.render.pictures.font import FONT
+from procprof.render.pictures.font import FOLDER, FONT
 
 PNG_SETTINGS = "dpi=96;"
 STDERR = 2
@@ -96,9 +95,7 @@ def _bundled_font() -> Iterator[None]:
 
 
 def _font_config(spare_cache: str) -> str:
-    package = find_spec("font_roboto")
-    folders = [str(Path(package.origin).with_name("files"))] if package and package.origin else []
-    folders += ["WINDOWSFONTDIR"] if sys.platform == "win32" else SYSTEM_FONTS
+    folders = [str(FOLDER), *(["WINDOWSFONTDIR"] if sys.platform == "win32" else SYSTEM_FONTS)]
     return (
         "<fontconfig>"
         + "".join(f"<dir>{escape(folder)}</dir>" for folder in folders)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pyinstrument.session import Session
 
 from procprof.errors import DamagedFileError
-from procprof.store.profile_files import profile_from_file
+from procprof.store.profile_files import profiles_from_file
 from tests.support.commands import procprof_json, refusal
 
 SCRIPT = """
@@ -60,6 +60,7 @@ junk = st.recursive(st.none() | st.floats() | st.integers() | frames, st.lists, 
 @given(junk | st.lists(st.tuples(st.lists(frames, max_size=3), st.floats() | st.integers())))
 def test_any_records_are_read_or_refused(records):
     with contextlib.suppress(DamagedFileError):
-        profile = profile_from_file("x", json.dumps({"frame_records": records}).encode())
+        (file,), _ = profiles_from_file("x", json.dumps({"frame_records": records}).encode())
+        profile = file.profile
         assert min(profile.parts[0].calls.column("wall")) >= 0
         assert max(profile.parts[0].calls.function) < len(profile.functions)
