@@ -6,8 +6,9 @@ import os
 import re
 import sys
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import lru_cache
+from itertools import chain
 from types import CodeType, FunctionType
 
 from .by_value import PICKLED_FILE, cell_of, origin_of
@@ -74,8 +75,10 @@ class Names:
             if name is None or _is_generated(code):
                 unsure[(originals or {}).get(key, key)] = code
             self._remember(code, self._module_of_file[code.co_filename], name or code.co_name)
-        if unsure:
-            for owner, method in _all_methods():
+        # A named tuple's `__new__` is a lambda.
+        wanted = {code.co_name.replace("<lambda>", "__new__") for code in unsure.values()}
+        if wanted := {name for name in wanted if name.isidentifier()}:
+            for owner, method in _methods_called(wanted):
                 found = unsure.get(id(method.__code__))
                 if found is not None and found.co_name == method.__code__.co_name:
                     self._remember_method(found, owner, method)
@@ -157,17 +160,17 @@ def _nested_names(outer: CodeType, scope: str) -> Iterator[tuple[tuple[str, int]
             yield from _nested_names(code, name + (".<locals>." if is_function else "."))
 
 
-def _all_methods() -> Iterator[tuple[type, FunctionType]]:
+def _methods_called(names: Set[str]) -> Iterator[tuple[type, FunctionType]]:
     """Walks the classes, not the heap, so that its cost does not grow with the job."""
-    pending: list[type] = [object]
-    seen = set()
-    while pending:
-        owner = pending.pop()
-        if id(owner) in seen:
-            continue
-        seen.add(id(owner))
-        pending += type.__subclasses__(owner)
-        for member in list(type.__getattribute__(owner, "__dict__").values()):
+    classes: dict[int, type] = {}
+    level: list[type] = [object]
+    while level:
+        fresh = {id(owner): owner for owner in level if id(owner) not in classes}
+        classes |= fresh
+        level = list(chain.from_iterable(map(type.__subclasses__, fresh.values())))
+    for owner in classes.values():
+        members = type.__getattribute__(owner, "__dict__")
+        for member in [members.get(name) for name in names if name in members]:
             if type(member) in (staticmethod, classmethod):
                 member = member.__func__
             for _ in range(4):

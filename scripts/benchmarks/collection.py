@@ -15,7 +15,14 @@ from tests.support.cluster import Cluster
 
 WORKERS = int(os.environ.get("WORKERS", 32))
 ROUNDS = 3
-TASKS = 2000
+TASKS = 600
+# Left as they are, the timers of 32 idle workers fill two cores, and both sides would measure that.
+QUIET = {
+    "DASK_DISTRIBUTED__ADMIN__TICK__INTERVAL": "1s",
+    "DASK_DISTRIBUTED__ADMIN__SYSTEM_MONITOR__INTERVAL": "10s",
+    "DASK_DISTRIBUTED__WORKER__MEMORY__MONITOR_INTERVAL": "10s",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+}
 
 
 def run_trivial_tasks(client) -> None:
@@ -38,7 +45,7 @@ def main() -> None:
         def turn(before):
             now = time.process_time()
             dask_scheduler.longest_hold = max(dask_scheduler.longest_hold, now - before)
-            asyncio.get_running_loop().call_later(0.002, turn, now)
+            asyncio.get_running_loop().call_later(0.01, turn, now)
 
         dask_scheduler.longest_hold = 0.0
         turn(time.process_time())
@@ -55,7 +62,7 @@ def main() -> None:
         dask_worker.by_hand.create_stats()
         return marshal.dumps(dask_worker.by_hand.stats)
 
-    with tempfile.TemporaryDirectory() as folder, Cluster(folder, WORKERS) as cluster:
+    with tempfile.TemporaryDirectory() as folder, Cluster(folder, WORKERS, env=QUIET) as cluster:
         client, holds, sizes, spreads = cluster.client, [], [], []
         client.run_on_scheduler(watch_loop)
 
