@@ -79,3 +79,8 @@ def size(number: float | None) -> str:
     while number >= 999.5 and power < len(UNITS) - 1:
         number, power = number / 1024, power + 1
     return f"{number:,.0f} {UNITS[power]}" if number >= 99.95 else f"{number:.3g} {UNITS[power]}"
+
+
+def relative(change: float) -> str:
+    """From a fraction."""
+    return f"{round(100 * change, 1) + 0.0:+,.1f}%"

@@ -34,6 +34,10 @@ class Column(Generic[Row]):
         self.header, self.cell, self.holds, self.fields = header, cell, holds, fields
 
 
+class SpareColumn(Column[Row]):
+    """One that a narrow terminal can do without."""
+
+
 def record(columns: Sequence[Column[Row]], row: Row) -> dict[str, Any]:
     words_first = sorted(columns, key=lambda column: column.holds == "figures")
     return {name: of(row) for column in words_first for name, of in column.fields.items()}

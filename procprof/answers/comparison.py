@@ -70,12 +70,17 @@ class Run:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A function is named as it is after the change, if it is there."""
+    """A function is named as it is after the change, if it is there.
+
+    `metric` and `ignore_noise` say how the whole is to be judged.
+    """
 
     functions: Sequence[Function]
     before: Sequence[Run]
     after: Sequence[Run]
     per: str | None
+    metric: str = "time"
+    ignore_noise: bool = False
 
     @property
     def runs(self) -> list[Run]:
@@ -199,7 +204,7 @@ def _compare(before: Sequence[View], after: Sequence[View], per: str | None) -> 
     for view, places in zip(everyone, placed, strict=True):
         places = [moved.get(place, place) for place in places]
         nodes = {places[function]: cost for function, cost in view.graph.nodes.items()}
-        runs.append(Run(view, _scale(view, per), places, nodes))
+        runs.append(Run(view, scale_of(view, per), places, nodes))
     listed = [functions[place] for place in range(len(functions))]
     return Comparison(listed, runs[len(after) :], runs[: len(after)], per)
 
@@ -230,7 +235,7 @@ def _moved(functions: Sequence[Function], before: set[int], after: set[int]) -> 
     return {p[0]: p[1] for p in pairs.values() if len(p) == 2 and p[0] in before and p[1] in after}
 
 
-def _scale(view: View, per: str | None) -> float:
+def scale_of(view: View, per: str | None) -> float:
     if per is None:
         return 1
     source = view.source

@@ -1,27 +1,20 @@
-"""What changed between runs: as a table, and as the functions that a picture shows."""
+"""What changed between runs, function by function."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 
-from procprof.answers.answer import Answer, Column, Table, function_columns
-from procprof.answers.comparison import FIELDS, Comparison, Run
-from procprof.answers.folding import launchers
-from procprof.answers.graph import Limits, Trimmed, trimmed_to
+from procprof.answers.answer import Answer, Column, SpareColumn, Table, function_columns
+from procprof.answers.comparison import Comparison, Run
+from procprof.answers.headline import headline_of
 from procprof.answers.notes import ESTIMATE_KEY, Local, Notes, method, notes_for, some_of, versions
-from procprof.profile.graph import ROOT, CallGraph, Cost, add_cost
-from procprof.profile.kinds import is_plumbing
 from procprof.profile.measures import NANOSECONDS
-from procprof.profile.model import Labels, Part
-from procprof.profile.pairs import PairGraph
 from procprof.query.view import View
 from procprof.words import UNKNOWN, count, duration, listed, plural, rate, signed
 
 UNEQUAL_SIZE = 1.2
 SIDES = ("before", "after", "spread")
-# Beside the largest change, one this small is not worth a box.
-LEAST_OF_LARGEST = 0.04
-CALLERS_SHOWN = 4
+NEVER_FAILS = "With one run a side, --ignore-noise passes any change. Repeat --before and --after."
 
 
 @dataclass(frozen=True)
@@ -45,8 +38,7 @@ def diff_table(comparison: Comparison, sort: str = "self", limit: int = 20) -> C
         "runs_before": len(comparison.before),
         "runs_after": len(comparison.after),
         **{f"seconds_{side}": _seconds(getattr(whole, side)) for side in SIDES},
-        "change": whole.difference / whole.before if whole.before else None,
-        "noise": whole.is_noise,
+        **headline_of(comparison).data(),
         "estimated": any(run.view.estimated for run in comparison.runs),
         "warnings": list(notes.warnings),
         "functions": table.records(),
@@ -85,19 +77,24 @@ def _columns(comparison: Comparison, sort: str) -> list[Column[int]]:
     def spread(function: int) -> str:
         return (as_calls if sort == "calls" else duration)(change(function, sort).spread or 0)
 
+    time_column, calls_column = (SpareColumn, Column) if sort == "calls" else (Column, SpareColumn)
     return [
-        Column(f"{clocked} before", lambda f: duration(change(f, clocked).before)),
-        Column("after", lambda f: duration(change(f, clocked).after)),
-        Column(
+        time_column(f"{clocked} before", lambda f: duration(change(f, clocked).before)),
+        time_column("after", lambda f: duration(change(f, clocked).after)),
+        time_column(
             "change",
             time_change,
             **fields("self_seconds", "self"),
             **fields("total_seconds", "total"),
         ),
-        Column("calls before", lambda f: as_calls(change(f, "calls").before)),
-        Column("after", lambda f: as_calls(change(f, "calls").after), **fields("calls", "calls")),
-        Column("change", calls_change, calls_estimated=comparison.estimated_calls.__contains__),
-        Column("spread", None if comparison.whole.spread is None else spread),
+        calls_column("calls before", lambda f: as_calls(change(f, "calls").before)),
+        calls_column(
+            "after", lambda f: as_calls(change(f, "calls").after), **fields("calls", "calls")
+        ),
+        calls_column(
+            "change", calls_change, calls_estimated=comparison.estimated_calls.__contains__
+        ),
+        SpareColumn("spread", None if comparison.whole.spread is None else spread),
         Column(
             "",
             lambda f: verdict(comparison, f, sort),
@@ -121,21 +118,6 @@ def verdict(comparison: Comparison, function: int, sort: str) -> str:
     return ", ".join(words + ["noise"] * bool(comparison.change(function, sort).is_noise))
 
 
-def whole_change(comparison: Comparison) -> str:
-    whole, view = comparison.whole, comparison.after[0].view
-    selection = view.selection
-    basis = "CPU time" if view.clock == "cpu" else "All time" if selection.idle else "Busy time"
-    basis += f" under {', '.join(selection.focus)}" if selection.focus else ""
-    basis += f", ignoring {', '.join(selection.ignore)}," if selection.ignore else ""
-    basis += f" per {comparison.per}" if comparison.per else ""
-    relative = f" ({100 * whole.difference / whole.before:+.1f}%)" if whole.before else ""
-    sentence = f"{basis} went from {duration(whole.before)} to {duration(whole.after)}{relative}"
-    if whole.spread is not None:
-        judged = "noise" if whole.is_noise else "not noise"
-        sentence += f": {judged}, at a run-to-run spread of {duration(whole.spread)}"
-    return f"{sentence}."
-
-
 def diff_notes(comparison: Comparison, marked: bool) -> Notes:
     view = comparison.after[0].view
     own = [(run.view.source.name, notes_for(run.view)) for run in comparison.runs]
@@ -148,6 +130,11 @@ def diff_notes(comparison: Comparison, marked: bool) -> Notes:
         if comparison.whole.spread is None
         else "Figures are medians. Noise is a change within the spread, the wider side's range."
     ]
+    if comparison.ignore_noise:
+        remarks = _interval_remarks(comparison)
+        warnings += [NEVER_FAILS] * (comparison.whole.spread is None)
+    if comparison.metric == "calls" and comparison.estimated_calls and view.estimated:
+        remarks.append("cProfile only estimates a selection's calls. --engine trace counts them.")
     if comparison.per == "second" and not all(run.view.window for run in comparison.runs):
         remarks.append("A pstats file's window is taken to be all the time in it.")
     remarks += [*method(view), *[ESTIMATE_KEY] * marked]
@@ -155,10 +142,18 @@ def diff_notes(comparison: Comparison, marked: bool) -> Notes:
         title=f"{own[-1][1].title}, before and after",
         subtitle=f"before: {_side(comparison.before)} · after: {_side(comparison.after)}",
         alerts=tuple(dict.fromkeys(alerts)),
-        statement=whole_change(comparison),
+        statement=headline_of(comparison).sentence,
         remarks=tuple(remarks),
         warnings=tuple(dict.fromkeys(alerts + warnings)),
     )
+
+
+def _interval_remarks(comparison: Comparison) -> list[str]:
+    method = (
+        "That is of geometric means, by Welch's t. Rows are medians, and are noise within the "
+        "spread, the wider side's range."
+    )
+    return [method] * (comparison.whole.spread is not None)
 
 
 def _side(runs: Sequence[Run]) -> str:
@@ -197,76 +192,3 @@ def _differences(comparison: Comparison) -> Iterator[str]:
     tasks = [view.tasks for view in views if view.tasks and view.source.manifest.id]
     if not comparison.per and tasks and max(tasks) > UNEQUAL_SIZE * min(tasks):
         yield f"The runs have {min(tasks):,} to {max(tasks):,} tasks. Compare with --per task."
-
-
-def diff_graph(
-    comparison: Comparison, sort: str, limits: Limits
-) -> tuple[list[list[CallGraph]], View, Trimmed]:
-    """The runs' graphs before and after, all of them added up, and what is drawn of that."""
-    sides = [[_graph(run) for run in side] for side in (comparison.before, comparison.after)]
-    both = _together(comparison, [graph for side in sides for graph in side])
-    kept = _worth_drawing(comparison, both, sort, limits)
-    return sides, both, trimmed_to(both, kept, limits)
-
-
-def _graph(run: Run) -> CallGraph:
-    """Scaled, and in the comparison's own numbering."""
-    places, graph = run.places, run.view.graph
-    callers: dict[int, dict[int, Cost]] = {function: {} for function in run.nodes}
-    for callee, edges in graph.callers.items():
-        for caller, edge in edges.items():
-            place = ROOT if caller == ROOT else places[caller]
-            add_cost(callers[places[callee]], place, edge.times(run.scale))
-    return CallGraph({f: cost.times(run.scale) for f, cost in run.nodes.items()}, callers)
-
-
-def _together(comparison: Comparison, graphs: Sequence[CallGraph]) -> View:
-    view = comparison.after[0].view
-    return replace(
-        view,
-        profile=replace(view.profile, functions=comparison.functions),
-        parts=[Part(Labels(), PairGraph(graph)) for graph in graphs],
-        whole_ns=sum(graph.whole_ns for graph in graphs),
-    )
-
-
-def _worth_drawing(comparison: Comparison, both: View, sort: str, limits: Limits) -> set[int]:
-    ranked = [f for f in comparison.ranked(sort) if not is_plumbing(comparison.functions[f])]
-    real = [f for f in ranked[: 20 * limits.max_nodes] if not comparison.change(f, sort).is_noise]
-    ranked = real or ranked or list(both.graph.nodes)
-    least = LEAST_OF_LARGEST * abs(comparison.change(ranked[0], sort).difference)
-    if sort != "calls":
-        least = max(least, max(comparison.whole[:2]) * limits.node_threshold / 100)
-    if not limits.node_threshold:
-        least = 0
-    changed = ranked[:3] + [
-        function
-        for function in ranked[3 : limits.max_nodes]
-        if abs(comparison.change(function, sort).difference) >= least
-    ]
-    kept: dict[int, None] = {}
-    folded = launchers(both).difference(changed)
-    for function in changed:
-        for _ in range(1 + CALLERS_SHOWN):
-            if not (function in folded or is_plumbing(comparison.functions[function])) or not kept:
-                kept[function] = None
-            callers = {c: e for c, e in both.graph.callers[function].items() if c != function}
-            function = _main_caller(comparison, function, callers, sort)
-            if function == ROOT or function in kept:
-                break
-    return set(list(kept)[: limits.max_nodes])
-
-
-def _main_caller(
-    comparison: Comparison, callee: int, callers: Mapping[int, Cost], sort: str
-) -> int:
-    """The one whose own change could explain the most of the callee's."""
-    figure = "calls" if sort == "calls" else "total"
-
-    def weight(caller: int) -> tuple[float, float]:
-        edge = callers[caller][FIELDS[figure]]
-        is_fresh = caller != ROOT and comparison.status(caller) != "changed"
-        change = abs(comparison.change(caller, figure).difference)
-        return edge if is_fresh else min(edge, change), edge
-
-    return max(callers, key=weight, default=ROOT)

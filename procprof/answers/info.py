@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from math import isclose
 from typing import Any
 
-from procprof.answers.answer import Answer, Column, Row, Table, calls_data
+from procprof.answers.answer import Answer, Column, Row, SpareColumn, Table, calls_data
 from procprof.answers.notes import Notes, mishaps, moment, shared_loops, shared_processes, versions
 from procprof.answers.pauses import pause_table, stall_table
 from procprof.answers.samples import Sampling, margin_text, sampling_data, sampling_of
@@ -209,7 +209,7 @@ def _process_table(source: Source, processes: Sequence[Process]) -> Table[Proces
             key=lambda p: p.key,
             label=lambda p: p.label,
         ),
-        Column("address", known(lambda p: p.name if "://" in p.name else ""), "words"),
+        SpareColumn("address", known(lambda p: p.name if "://" in p.name else ""), "words"),
         Column("role", known(roles, ", ".join), "words", role=lambda p: p.role, roles=roles),
         Column(
             "status",
@@ -218,13 +218,13 @@ def _process_table(source: Source, processes: Sequence[Process]) -> Table[Proces
             status=lambda p: p.status,
             reason=lambda p: p.reason,
         ),
-        Column("host", known(lambda p: p.host), "words", host=lambda p: p.host),
-        Column("pid", known(lambda p: p.pid or None), pid=lambda p: p.pid),
+        SpareColumn("host", known(lambda p: p.host), "words", host=lambda p: p.host),
+        SpareColumn("pid", known(lambda p: p.pid or None), pid=lambda p: p.pid),
         Column("threads", known(lambda p: p.threads or None), threads=lambda p: p.threads),
-        Column("window", known(window, lambda s: duration(s * NANOSECONDS)), seconds=window),
+        SpareColumn("window", known(window, lambda s: duration(s * NANOSECONDS)), seconds=window),
         Column("CPU s", known(usage, lambda u: f"{u.cpu_seconds:,.2f}"), **_usage_fields(usage)),
         Column("peak memory", known(usage, lambda u: size(u.peak_memory_bytes))),
-        Column(
+        SpareColumn(
             "versions",
             known(lambda p: ", ".join(versions([p]))),
             "words",

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from procprof.answers.answer import Answer, Column, Table, function_columns
+from procprof.answers.answer import Answer, Column, SpareColumn, Table, function_columns
 from procprof.answers.notes import Notes, mishaps, some_of
 from procprof.profile import kinds
 from procprof.profile.functions import BUILTIN_FILE, Function, short_name
@@ -197,7 +197,7 @@ _GROWTH_COLUMNS: list[Column[Growth]] = [
         prefix=lambda row: row.prefix or None,
     ),
     *function_columns(lambda row: row.function, lambda row: short_name(row.function)),
-    Column(
+    SpareColumn(
         "mostly in",
         lambda row: "" if row.inside == row.function else _inner_name(row.inside),
         "words",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from procprof.answers.answer import Column, Table, function_data
+from procprof.answers.answer import Column, SpareColumn, Table, function_data
 from procprof.answers.notes import Notes
 from procprof.errors import DamagedFileError
 from procprof.profile import kinds
@@ -80,7 +80,7 @@ def pause_table(source: Source, processes: Sequence[Process]) -> Table[Paused]:
             lambda row: seconds(row.collecting_ns),
             gc_seconds=lambda row: row.collecting_ns / NANOSECONDS,
         ),
-        Column(
+        SpareColumn(
             "by generation",
             lambda row: " / ".join(
                 f"{count(n)} in {duration(ns)}" for n, ns in row.pauses.collections

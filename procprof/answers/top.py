@@ -8,6 +8,7 @@ from statistics import median
 from procprof.answers.answer import (
     Answer,
     Column,
+    SpareColumn,
     Table,
     calls_data,
     calls_mark,
@@ -92,7 +93,7 @@ def _spread_columns(times: Mapping[int, Sequence[float]]) -> list[Column[int]]:
     named = {f: {name: of(own) for name, of in SPREAD.items()} for f, own in times.items()}
 
     def column(name: str) -> Column[int]:
-        return Column(name, lambda f: seconds(named[f][name]))
+        return SpareColumn(name, lambda f: seconds(named[f][name]))
 
     def data(function: int) -> dict[str, float]:
         return {f"{name}_seconds": ns / NANOSECONDS for name, ns in named[function].items()}

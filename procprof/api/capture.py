@@ -14,6 +14,7 @@ from procprof.answers.callers import MOST_DEPTH, call_trees
 from procprof.answers.graph import Limits, limits_from
 from procprof.answers.lines import source_lines
 from procprof.answers.memory import memory_use
+from procprof.answers.metric import METRICS, selection_for
 from procprof.answers.notes import missing_data
 from procprof.answers.tasks import task_prefixes
 from procprof.answers.top import GROUPINGS, SAMPLED_GROUPINGS, SORTS, top_functions, top_groups
@@ -26,12 +27,13 @@ from procprof.query.view import View
 from procprof.render.files import default_path, refuse_to_overwrite
 from procprof.render.tables import table_html
 from procprof.spelling import require_choice, require_range
-from procprof.store.finder import newest_capture, open_source
+from procprof.store.finder import each_run, newest_capture, open_source
 from procprof.store.manifest import Process
 from procprof.store.source import Source
 
 if TYPE_CHECKING:
     from procprof.api.diff import Diff
+    from procprof.api.history import History
     from procprof.bundle.folder import Bundle
     from procprof.render.pictures.picture import Picture
     from procprof.render.report.page import Report
@@ -255,11 +257,15 @@ class Capture:
         return source.serving(selection.role) if selection.role else source.manifest.processes
 
     def hotspots(self, *, limit: int = 8, **selectors: Any) -> Result:
-        """Ranked findings with their evidence, and the time by topic."""
-        from procprof.answers.hotspots import hotspots
+        """Ranked findings with their evidence, and the time by topic.
+
+        The text of several roles is brief, unless a role or another limit is chosen.
+        """
+        from procprof.answers.hotspots import LIMIT, hotspots, in_brief
 
         require_range("limit", limit, 0)
-        return Result(hotspots(view, limit, self._words) for view in self._views(selectors))
+        answers = [hotspots(view, limit, self._words) for view in self._views(selectors)]
+        return Result(map(in_brief, answers) if len(answers) > 1 and limit == LIMIT else answers)
 
     def diff(
         self,
@@ -269,13 +275,18 @@ class Capture:
         per: str | None = None,
         sort: str = "self",
         limit: int = 20,
+        metric: str = "time",
+        ignore_noise: bool = False,
         **selectors: Any,
     ) -> Diff:
         """What changed from this capture to `after`, in all or `per` task or second.
 
         For the run-to-run spread, give several runs as `after`, and more like this as `before`.
+        The headline and `fail_above` judge the `metric`: `time`, `cpu` or `calls`. With
+        `ignore_noise` it has a confidence interval, and an inconclusive change passes.
         """
         from procprof.answers.comparison import PER, comparisons
+        from procprof.answers.job_diff import job_diff
         from procprof.api.diff import Diff
 
         per = require_choice("per", per, PER)
@@ -284,7 +295,29 @@ class Capture:
         sides = [self.source, *_sources(before)], _sources(after)
         if not sides[1]:
             raise ProcprofError("There is nothing to compare with. Give at least one later run.")
-        return Diff(comparisons(*sides, selection_from(selectors), per), sort, limit)
+        metric = require_choice("metric", metric, METRICS)
+        selection = selection_for(metric, [*sides[0], *sides[1]], selection_from(selectors))
+        found = (
+            replace(comparison, metric=metric, ignore_noise=ignore_noise)
+            for comparison in comparisons(*sides, selection, per)
+        )
+        return Diff(found, sort, limit, lambda: job_diff(*sides, selection))
+
+    def history(self, *, metric: str = "time", per: str | None = None, **selectors: Any) -> History:
+        """A metric of each of the sources, by date, and where it stepped.
+
+        The metrics are those of `diff`, and the job's `run-time` and `peak-memory`. A directory of
+        captures stands for all of them.
+        """
+        from procprof.answers.comparison import PER
+        from procprof.answers.history import HISTORY_METRICS, history
+        from procprof.api.history import History
+
+        metric, per = (
+            require_choice("metric", metric, HISTORY_METRICS),
+            require_choice("per", per, PER),
+        )
+        return History(history(each_run(self._paths), selection_from(selectors), metric, per))
 
     def export(
         self,

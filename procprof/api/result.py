@@ -7,7 +7,7 @@ from typing import Any
 
 from procprof.answers.answer import Answer, Table
 from procprof.errors import ProcprofError
-from procprof.render.tables import table_html, table_text
+from procprof.render.tables import table_html, tables_text
 
 
 class Result:
@@ -33,16 +33,24 @@ class Result:
         return list(dict.fromkeys(w for table in self._tables for w in table.notes.warnings))
 
     @cached_property
+    def _answers(self) -> list[Answer]:
+        return [self._first, *self._later]
+
+    @cached_property
     def _tables(self) -> list[Table[Any]]:
-        return [table for answer in (self._first, *self._later) for table in answer.tables]
+        return [table for answer in self._answers for table in answer.tables]
 
     def __str__(self) -> str:
-        return "\n\n".join(filter(None, map(table_text, self._tables)))
+        return tables_text(self._tables)
 
     __repr__ = __str__
 
     def _repr_html_(self) -> str:
         return "".join(map(table_html, self._tables))
+
+
+def fitted_text(result: Result, width: int | None) -> str:
+    return tables_text(result._tables, width)
 
 
 class CallableRecords(list[dict[str, Any]]):

@@ -32,6 +32,7 @@ SECTIONS = {
         "memory": "Show peaks, pauses and spilling, and the code that grew memory.",
         "hotspots": "Rank findings, with their evidence.",
         "diff": "Show what changed between two runs.",
+        "history": "Show a metric over many captures, and where it stepped.",
         "info": "Show processes, versions, totals and warnings.",
         "report": "Write one offline HTML report.",
         "bundle": "Write the text, pictures and zip for a GitHub issue.",

@@ -8,12 +8,12 @@ from pathlib import Path
 from procprof.answers.summary import summary_table, was_idle
 from procprof.answers.why import Why, why_if_quick
 from procprof.api.capture import Capture
-from procprof.cli.output import print_text, warn
+from procprof.cli.output import print_text, terminal_width, warn
 from procprof.errors import ProcprofError
 from procprof.query.scope import all_views
 from procprof.query.selection import Selection
 from procprof.query.view import View
-from procprof.render.tables import table_text
+from procprof.render.tables import tables_text
 from procprof.store.finder import newest_capture
 from procprof.store.source import Source
 from procprof.words import command_line, printable
@@ -26,7 +26,7 @@ def print_summary(capture: Capture, err: bool = False) -> None:
     table = summary_table(source, roles)
     where = [] if _is_default(capture.path) else [str(capture.path)]
     answer = why_if_quick(source, where)
-    lines = [*map(table_text, answer.lead if answer else ()), table_text(table)]
+    lines = [tables_text([*(answer.lead if answer else ()), table], terminal_width())]
     steps = dict.fromkeys(_next_steps(source, roles, answer, where))
     lines.append("\n  ".join([f"Saved in {printable(str(capture.path))}. Next:", *steps]))
     warn(table.notes.warnings)

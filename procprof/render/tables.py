@@ -1,22 +1,49 @@
 """A table as text or HTML. Names come last in a row, so none is ever cut."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from html import escape
 from shutil import get_terminal_size
 from textwrap import wrap
 from typing import Any
 from unicodedata import east_asian_width
 
-from procprof.answers.answer import Prose, Table
-from procprof.words import printable
+from procprof.answers.answer import Prose, SpareColumn, Table
+from procprof.words import plural, printable
 
 WIDEST_PADDING = 64
 PROSE_WIDTH = 100
 
+Lines = list[tuple[list[str], Sequence[str]]]
+
+
+def tables_text(tables: Sequence[Table[Any]], width: int | None = None) -> str:
+    """A remark is made once. With a `width`, spare columns give way to it."""
+    texts, said = [], set[str]()
+    for table in tables:
+        remarks = tuple(remark for remark in table.notes.remarks if remark not in said)
+        said.update(remarks)
+        unsaid = replace(table, notes=replace(table.notes, remarks=remarks))
+        texts.append(table_text(_fitted(unsaid, width) if width else unsaid))
+    return "\n\n".join(filter(None, texts))
+
+
+def _fitted(table: Table[Any], width: int) -> Table[Any]:
+    """Modules go first, and then the spare columns together."""
+    modules = [column for column in table.shown if column.holds == "modules"]
+    spare = [column for column in table.shown if isinstance(column, SpareColumn)]
+    fitted = table
+    for dropped in (modules, modules + spare):
+        if dropped and table.rows and sum(w + 2 for w in _widths(_lines(fitted)) if w) - 2 > width:
+            remark = f"{plural(len(dropped), 'more column')} in a wider terminal, or a pipe."
+            kept = [column for column in table.columns if column not in dropped]
+            fitted = replace(table, columns=kept, notes=table.notes.remarking(remark))
+    return fitted
+
 
 def table_text(table: Table[Any]) -> str:
     notes = table.notes
-    lines = [printable(line) for line in (notes.title, notes.subtitle) if line]
+    lines = [*_wrapped(notes.title), *_facts_wrapped(notes.subtitle)]
     for alert in notes.alerts:
         lines += _wrapped(f"! {alert}")
     if table.rows:
@@ -26,28 +53,44 @@ def table_text(table: Table[Any]) -> str:
     return "\n".join(lines)
 
 
+def _facts_wrapped(facts: str) -> list[str]:
+    """Lines break between facts, where they can."""
+    lines: list[str] = []
+    for fact in facts.split(" · "):
+        joined = _wrapped(f"{lines[-1]} · {fact}") if lines else []
+        lines[-1:] = joined if len(joined) == 1 else [*lines[-1:], *_wrapped(fact)]
+    return lines
+
+
 def _wrapped(prose: str, indent: int = 0) -> list[str]:
     width = max(min(get_terminal_size((PROSE_WIDTH, 0)).columns, PROSE_WIDTH) - indent, 30)
     return wrap(printable(prose), width, break_long_words=False, break_on_hyphens=False)
 
 
-def _lines(table: Table[Any]) -> list[tuple[list[str], Sequence[str]]]:
+def _lines(table: Table[Any]) -> Lines:
     found = [(table.header, ()), *((table.cells(row), table.details(row)) for row in table.rows)]
-    return [(list(map(printable, cells)), details) for cells, details in found if cells]
+    return [([type(c)(printable(c)) for c in cells], details) for cells, details in found if cells]
+
+
+def _widths(lines: Lines) -> list[int]:
+    columns = zip(*(cells for cells, _ in lines), strict=True)
+    return [min(max(map(_width, column)), WIDEST_PADDING) for column in columns]
 
 
 def _grid_text(table: Table[Any]) -> Iterator[str]:
     lines = _lines(table)
-    columns = zip(*(cells for cells, _ in lines), strict=True)
-    widths = [min(max(map(_width, column)), WIDEST_PADDING) for column in columns]
+    widths = _widths(lines)
     for cells, details in lines:
         padded = []
         for cell, width, column in zip(cells, widths, table.shown, strict=True):
             padding = " " * (width - _width(cell))
             if width:
                 padded.append(padding + cell if column.holds == "figures" else cell + padding)
-        yield "  ".join(padded).rstrip()
-        indent = widths[0] + 2
+        line, indent = "  ".join(padded).rstrip(), widths[0] + 2
+        if isinstance(cells[-1], Prose):
+            first, *rest = _wrapped(cells[-1], indent)
+            line = line[:indent] + f"\n{' ' * indent}".join([first, *rest])
+        yield line
         for detail in details:
             own = _wrapped(detail, indent) if isinstance(detail, Prose) else [printable(detail)]
             yield from (" " * indent + line for line in own)

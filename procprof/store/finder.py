@@ -41,6 +41,19 @@ def newest_capture() -> Path:
     return max(manifests, key=lambda path: (path.stat().st_mtime, path)).parent
 
 
+def each_run(paths: Sequence[Path]) -> list[Path]:
+    """A directory of captures stands for all of them."""
+    runs = []
+    for path in paths:
+        if not path.exists():
+            raise ProcprofError(f"There is no {path}. Check the path and try again.")
+        inside = [] if (path / layout.MANIFEST).exists() else path.glob(f"*/{layout.MANIFEST}")
+        runs += sorted((found.parent for found in inside), key=lambda p: natural_order(p.name)) or [
+            path
+        ]
+    return list({run.resolve(): run for run in runs}.values())
+
+
 def open_source(paths: Sequence[Path]) -> Source:
     finder = _Finder()
     for path in {path.resolve(): path for path in paths}.values():

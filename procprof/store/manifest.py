@@ -119,6 +119,7 @@ def _plain_label(process: Process) -> str:
 FORMAT = 1
 SAFE_KEY = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 LATEST_TIME = 1e11
+CLIENTS_SCHEDULER, ROUTES = ("scheduler", "dask.distributed"), "distributed.scheduler.http.routes"
 
 T = TypeVar("T")
 
@@ -152,7 +153,7 @@ def manifest_from_bytes(data: bytes) -> Manifest:
             stopped=_time(document.get("stopped")),
             tasks=_count(document.get("tasks")),
             processes=tuple(_process(p, codes) for p in _typed(document["processes"], list)),
-            settings=_texts(document.get("settings", {})),
+            settings=_chosen_settings(_texts(document.get("settings", {}))),
             warnings=tuple(
                 decoded(str(w), codes) for w in _typed(document.get("warnings", []), list)
             ),
@@ -165,6 +166,11 @@ def manifest_from_bytes(data: bytes) -> Manifest:
     if len({process.key for process in manifest.processes}) < len(manifest.processes):
         raise DamagedFileError("its manifest.json lists a process twice")
     return manifest
+
+
+def _chosen_settings(settings: Mapping[str, str]) -> dict[str, str]:
+    """A client names itself as the scheduler, and a scheduler without bokeh adds a route."""
+    return dict(s for s in settings.items() if s != CLIENTS_SCHEDULER and s[0] != ROUTES)
 
 
 def _process(entry: Any, codes: Any) -> Process:

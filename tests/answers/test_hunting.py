@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 
 import procprof
+from procprof.api.result import fitted_text
 from tests.support.builders import HASH, by_name, figures, profile, write_capture, write_one
 from tests.support.commands import procprof as run
 
@@ -115,3 +116,31 @@ def test_a_worker_that_joined_late_is_judged_by_its_own_window(tmp_path):
     capture = procprof.load(write_capture(tmp_path, profiles, details={"late": {"started": 7.5}}))
     assert set(by_name(capture.top())["work"]["spread"].values()) == {8}
     assert not outliers(capture)
+
+
+def test_several_roles_are_brief_and_one_that_was_barely_busy_gets_a_line(tmp_path):
+    busy = {f"main;f{n}": 1 + n / 10 for n in range(8)}
+    roles = {"s": profile(busy), "c": profile({"main;tiny": 0.04}, "client")}
+    capture = procprof.load(write_capture(tmp_path / "run", roles))
+    text = str(capture.hotspots())
+    assert ("f4" in text, "f3" in text, "tiny" in text) == (True, False, False)
+    assert "The client was busy for only 40.0 ms" in text
+    assert len(capture.hotspots().to_dict()["findings"]) == 8
+    assert "tiny" in str(capture.hotspots(role="client"))
+    assert "f0" in str(capture.hotspots(limit=0))
+
+
+def test_a_narrow_terminal_loses_spare_columns_and_says_so(tmp_path):
+    name = "distributed.scheduler::SchedulerState.check_idle_saturated"
+    before, after = (write_one(tmp_path / str(n), {name: (n, 123_456)}) for n in (1, 2))
+    diff = procprof.load(before).diff(after)
+    assert "123,456" in str(diff)
+    narrow = fitted_text(diff, 80)
+    assert max(len(line) for line in narrow.splitlines() if "check_idle" in line) <= 80
+    assert "4 more columns in a wider terminal" in narrow
+
+
+def test_the_setting_that_dask_makes_itself_is_no_change(tmp_path):
+    settings = {"scheduler": "dask.distributed", "array.chunk-size": "1 MiB"}
+    capture = procprof.load(write_one(tmp_path / "run", {"f": 1}, settings=settings))
+    assert capture.info().to_dict()["settings"] == {"array.chunk-size": "1 MiB"}

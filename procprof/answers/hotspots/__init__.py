@@ -6,16 +6,18 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pkgutil import iter_modules
 
-from procprof.answers.answer import Answer, Column, Table, view_data
+from procprof.answers.answer import Answer, Column, Prose, Table, view_data
 from procprof.answers.hotspots import kinds
 from procprof.answers.hotspots.finding import Finding, Question, plumbing_of, tasks_of
 from procprof.answers.notes import Notes, notes_for
+from procprof.profile.kinds import is_dasks
 from procprof.profile.measures import NANOSECONDS
 from procprof.query.patterns import INNERMOST_FIRST, in_topic
 from procprof.query.view import View
-from procprof.words import percent
+from procprof.words import duration, percent
 
 EVENT_LOOP, OTHER = "event loop", "other"
+LIMIT, BRIEF_LIMIT, LEAST_BUSY = 8, 4, 0.02
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Hotspots(Answer):
     by_topic: str
 
 
-def hotspots(view: View, limit: int = 8, sources: Sequence[str] = ()) -> Hotspots:
+def hotspots(view: View, limit: int = LIMIT, sources: Sequence[str] = ()) -> Hotspots:
     """A finding about a process takes none of the places that the limit gives."""
     names = (f"{kinds.__name__}.{kind.name}" for kind in iter_modules(kinds.__path__))
     modules = sorted(map(import_module, names), key=lambda kind: kind.PLACE)
@@ -39,13 +41,15 @@ def hotspots(view: View, limit: int = 8, sources: Sequence[str] = ()) -> Hotspot
         about = "" if view.exact else "estimated; "
         by_topic = f"By topic ({about}an inner one counts first): {', '.join(shares)}."
     key = "A function's time includes the builtins and comprehensions that it runs itself."
-    lead = (*filter(None, [by_topic]), key if findings else "Nothing stands out.")
-    notes = replace(notes_for(view), lead=lead)
+    lead = (*filter(None, [by_topic]), *["Nothing stands out."] * (not findings))
+    notes = replace(notes_for(view), lead=lead).remarking(*[key] * bool(findings))
     columns: list[Column[Finding]] = [
         Column("", lambda f: f"{findings.index(f) + 1}."),
-        Column("", lambda f: f.headline, "words"),
+        Column("", lambda f: Prose(f.headline), "words"),
     ]
-    table = Table(notes, columns, findings, lambda f: [*f.details, *f.cautions, f.command])
+    table = Table(
+        notes, columns, findings, lambda f: [*map(Prose, [*f.details, *f.cautions]), f.command]
+    )
     data = view_data(view, notes) | {
         "tasks": tasks_of(view),
         "findings": [finding.data() for finding in findings],
@@ -55,6 +59,25 @@ def hotspots(view: View, limit: int = 8, sources: Sequence[str] = ()) -> Hotspot
         ],
     }
     return Hotspots([table], data, view, notes, findings, by_topic, listed="findings")
+
+
+def in_brief(answer: Hotspots) -> Hotspots:
+    """Its text as one role among several. Its JSON stays whole."""
+    view, table, more = answer.view, answer.table, f"--role {answer.view.role} shows"
+    if view.window and view.whole_ns < LEAST_BUSY * view.window * NANOSECONDS:
+        rows = [finding for finding in answer.findings if _is_users_wait(finding)]
+        remark = f"The {view.role} was busy for only {duration(view.whole_ns)}; {more} in what."
+        notes = Notes(view.role * bool(rows), statement=remark, warnings=table.notes.warnings)
+        return replace(answer, tables=[replace(table, notes=notes, rows=rows)])
+    rows = [f for n, f in enumerate(answer.findings) if n < BRIEF_LIMIT or f.process]
+    hidden = len(answer.findings) - len(rows)
+    notes = table.notes.remarking(*[f"{more} {hidden} more."] * bool(hidden))
+    return replace(answer, tables=[replace(table, notes=notes, rows=rows)])
+
+
+def _is_users_wait(finding: Finding) -> bool:
+    caller, functions = finding.evidence.caller, finding.evidence.view.functions
+    return finding.kind == "wait" and caller is not None and not is_dasks(functions[caller])
 
 
 def time_by_topic(view: View) -> dict[str, float]:

@@ -87,8 +87,11 @@ def why_if_known(
         return None
 
 
-def why_if_quick(source: Source, sources: Sequence[str] = ()) -> Why | None:
-    return why_if_known(source, sources) if (source.manifest.tasks or 0) <= QUICK_TASKS else None
+def why_if_quick(
+    source: Source, sources: Sequence[str] = (), selection: Selection | None = None
+) -> Why | None:
+    is_quick = (source.manifest.tasks or 0) <= QUICK_TASKS
+    return why_if_known(source, sources, selection) if is_quick else None
 
 
 def _job(source: Source, selection: Selection, sources: Sequence[str]) -> Job:

@@ -13,6 +13,7 @@ from procprof.answers.why.causes import Cause
 from procprof.answers.why.job import Job
 from procprof.answers.why.story import Story
 from procprof.answers.why.task_table import Interval
+from procprof.query.patterns import NoMatchError
 from procprof.query.scope import view_of
 from procprof.query.selection import Selection
 
@@ -46,7 +47,7 @@ def findings_of(job: Job) -> list[Finding]:
         time = job.ledger.time(*kind.CAUSES)
         if time < max(kind.LEAST_SHARE * whole, LEAST_TIME):
             continue
-        inflation = _inflation(job, getattr(kind, "INFLATED_IN", None))
+        inflation = _inflation(job, kind, time)
         own = time * inflation
         if time - own >= kind.LEAST_SHARE * (whole - own) and (story := kind.tell(job)):
             period = _period(job, job.ledger.weights(*kind.CAUSES))
@@ -54,12 +55,19 @@ def findings_of(job: Job) -> list[Finding]:
     return sorted(found, key=lambda finding: -finding.time)
 
 
-def _inflation(job: Job, role: str | None) -> float:
+def _inflation(job: Job, kind: ModuleType, time: float) -> float:
+    role, thread = (getattr(kind, name, None) for name in ("INFLATED_IN", "INFLATED_ON"))
     role = job.running.role if job.is_local and role else role
     if job.source.manifest.engine != "cprofile" or role not in job.source.roles:
         return 0
-    view = view_of(job.source, Selection(role=role))
+    try:
+        view = view_of(job.source, Selection(role=role, thread=thread))
+    except NoMatchError:
+        return 0
     share = overhead_ns(view) / (view.whole_ns or 1)
+    if thread:
+        # The rest of the time may be a wait, which no profiler lengthens.
+        share = min(share, overhead_ns(view) / 1000 / len(view.processes) / time)
     return share if share >= NOTABLE_INFLATION else 0
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 
 from procprof.answers.comparison import FIELDS, Comparison, change_in
-from procprof.answers.diff import calls_text, diff_graph, diff_notes, verdict
+from procprof.answers.diff import calls_text, diff_notes, verdict
+from procprof.answers.diff_graph import diff_graph
 from procprof.answers.graph import Edge, Limits
 from procprof.profile.graph import NOTHING, CallGraph
 from procprof.query.view import View

@@ -9,15 +9,16 @@ from procprof.render.pictures.dot import dot_source
 from procprof.render.pictures.drawing import Drawing
 from procprof.render.pictures.flame_graph import FlameDrawing, flame_dot_source
 from procprof.render.pictures.graphviz import png_from_dot, svg_from_dot
+from procprof.render.pictures.history_chart import HistoryChart, history_dot_source
 from procprof.render.pictures.mermaid import mermaid_source
 
 SUFFIXES = (".svg", ".png", ".dot", ".mmd")
 
 
 class Picture:
-    """A call graph or a flame graph. Nothing is laid out until a format is asked for."""
+    """A call graph, a flame graph or a chart. Nothing is laid out until a format is asked for."""
 
-    def __init__(self, drawing: Drawing | FlameDrawing) -> None:
+    def __init__(self, drawing: Drawing | FlameDrawing | HistoryChart) -> None:
         self._drawing = drawing
 
     @property
@@ -31,11 +32,13 @@ class Picture:
     def to_dot(self) -> str:
         if isinstance(self._drawing, FlameDrawing):
             return flame_dot_source(self._drawing)
+        if isinstance(self._drawing, HistoryChart):
+            return history_dot_source(self._drawing)
         return dot_source(self._drawing)
 
     def to_mermaid(self) -> str:
-        if isinstance(self._drawing, FlameDrawing):
-            raise ProcprofError("Mermaid cannot draw a flame graph. Write a .svg or .png file.")
+        if not isinstance(self._drawing, Drawing):
+            raise ProcprofError("Mermaid can draw only a call graph. Write a .svg or .png file.")
         return mermaid_source(self._drawing)
 
     def to_svg(self) -> str:
@@ -54,6 +57,8 @@ class Picture:
     def __repr__(self) -> str:
         if isinstance(self._drawing, FlameDrawing):
             return f"<Picture of {self.title!r}, {len(self._drawing.frames)} frames>"
+        if isinstance(self._drawing, HistoryChart):
+            return f"<Picture of {self.title!r}, {len(self._drawing.series.points)} captures>"
         return f"<Picture of {self.title!r}, {len(self._drawing.boxes)} functions>"
 
     def _repr_svg_(self) -> str:

@@ -7,7 +7,7 @@ from procprof.answers.why.story import Story, at, sentences, took
 from procprof.words import size
 
 CAUSES = (Cause.TRANSFER, Cause.GATHERING, Cause.SCATTERING)
-LEAST_SHARE = 0.2
+LEAST_SHARE, INFLATED_IN, INFLATED_ON = 0.2, "worker", "loop"
 
 
 def tell(job: Job) -> Story:
