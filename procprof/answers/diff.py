@@ -150,8 +150,8 @@ def diff_notes(comparison: Comparison, marked: bool) -> Notes:
 
 def _interval_remarks(comparison: Comparison) -> list[str]:
     method = (
-        "That is of geometric means, by Welch's t. Rows are medians, and are noise within the "
-        "spread, the wider side's range."
+        "The interval is Welch's t, on geometric means. Rows are medians: there, noise is a "
+        "change within the spread, the wider side's range."
     )
     return [method] * (comparison.whole.spread is not None)
 
@@ -185,7 +185,7 @@ def _differences(comparison: Comparison) -> Iterator[str]:
             "Python versions",
             lambda view: listed(sorted({p.versions.get("python", "?") for p in view.processes})),
         )
-        names = sorted({name for manifest in recorded for name in manifest.settings})
+        names = sorted({name for manifest in recorded for name in manifest.chosen_settings})
         changed = [n for n in names if len({m.settings.get(n) for m in recorded}) > 1]
         if changed:
             yield f"Dask settings differ: {listed(changed)}. `procprof info` lists them."

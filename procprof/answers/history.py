@@ -165,7 +165,7 @@ def _point(path: Path, source: Source, selection: Selection, metric: str, per: s
         "engine": manifest.engine,
         "number of workers": str(len(source.serving("worker"))),
         "Python": versions.get("python", ""),
-        **manifest.settings,
+        **manifest.chosen_settings,
     }
     return Point(path, figure, name, role, manifest.started, versions, setup, mishaps(source))
 

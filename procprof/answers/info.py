@@ -47,7 +47,7 @@ def source_info(source: Source, roles: Sequence[View], processes: Sequence[Proce
     settings = Table(
         Notes("Dask settings that differ from the defaults"),
         [Column("", str, "words"), Column("", manifest.settings.__getitem__, "words")],
-        sorted(manifest.settings),
+        sorted(manifest.chosen_settings),
     )
     parts = by_role, _sample_table(roles), _usage_table(source), by_process, settings
     pauses, stalls = pause_table(source, processes), stall_table(source, processes)

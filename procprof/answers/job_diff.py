@@ -90,7 +90,7 @@ def job_diff(
     budget, outcomes = (_budget(known), _outcomes(known)) if is_explained else ([], [])
     wholes = sum(row.change.before for row in budget), sum(row.change.after for row in budget)
     shown = [row for row in budget if max(row.change[:2]) >= LEAST_LINE * max(wholes)]
-    remarks = ["The threads' time is in seconds summed over task threads."] * bool(shown)
+    remarks = ["The time of threads is summed over all task threads."] * bool(shown)
     remarks += ["Run time is the capture's window."] * (not any(known))
     remarks += ["why has no finding on either side."] * (is_explained and not outcomes)
     threads = [row._replace(name=f"threads, {row.name}") for row in shown]

@@ -187,7 +187,7 @@ def _removed(sources: Sequence[Source]) -> Iterator[str]:
     if hosts:
         yield f"the names and addresses of {plural(len(hosts), 'host')}, now host-0 and so on"
     yield f"the names, ids and thread names of {plural(len(processes), 'process')}, now aliases"
-    settings = [source.manifest.settings for source in sources]
+    settings = [source.manifest.chosen_settings for source in sources]
     if withheld := sorted({n for own in settings for n in own.keys() - harmless_settings(own)}):
         yield f"{plural(len(withheld), 'setting')} not known to be harmless: {listed(withheld)}"
     yield "the text of errors"

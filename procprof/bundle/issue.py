@@ -184,7 +184,7 @@ def _versions(source: Source, package: str) -> str:
 
 
 def _settings(runs: Sequence[Packing], most: int) -> str:
-    settings = [run.copy.manifest.settings for run in runs]
+    settings = [run.copy.manifest.chosen_settings for run in runs]
     names = sorted({name for own in settings for name in own} - {WITHHELD})
     withheld = [own[WITHHELD] for own in settings if WITHHELD in own]
     rows = [

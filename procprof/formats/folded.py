@@ -34,7 +34,8 @@ def looks_like_folded(start: bytes) -> bool:
     """`start` has no byte order mark and no zero bytes, and may end within the first line."""
     line, ending = found.groups() if (found := _FIRST_LINE.match(start)) else (b"", b"")
     is_stack = b";" in line or _PLACED.search(line) is not None
-    is_whole = line.rsplit(None, 1)[-1:] != [line] and line.rsplit(None, 1)[-1].isdigit()
+    words = line.rsplit(None, 1)
+    is_whole = len(words) == 2 and words[1].isdigit()
     is_cut = not ending and len(_PLACED.findall(line)) > 2 and not line.startswith((b"{", b"<?"))
     return is_stack and (is_whole or is_cut)
 

@@ -87,6 +87,11 @@ class Manifest:
         object.__setattr__(self, "processes", tuple(_labelled(self.processes)))
 
     @property
+    def chosen_settings(self) -> dict[str, str]:
+        """Without Dask's own: a client names itself, and a scheduler with no bokeh adds a route."""
+        return dict(s for s in self.settings.items() if s != CLIENTS_SCHEDULER and s[0] != ROUTES)
+
+    @property
     def from_birth(self) -> bool:
         """Whether processes were recorded from their start, imports and all."""
         return self.mode in ("exec", "run")
@@ -153,7 +158,7 @@ def manifest_from_bytes(data: bytes) -> Manifest:
             stopped=_time(document.get("stopped")),
             tasks=_count(document.get("tasks")),
             processes=tuple(_process(p, codes) for p in _typed(document["processes"], list)),
-            settings=_chosen_settings(_texts(document.get("settings", {}))),
+            settings=_texts(document.get("settings", {})),
             warnings=tuple(
                 decoded(str(w), codes) for w in _typed(document.get("warnings", []), list)
             ),
@@ -166,11 +171,6 @@ def manifest_from_bytes(data: bytes) -> Manifest:
     if len({process.key for process in manifest.processes}) < len(manifest.processes):
         raise DamagedFileError("its manifest.json lists a process twice")
     return manifest
-
-
-def _chosen_settings(settings: Mapping[str, str]) -> dict[str, str]:
-    """A client names itself as the scheduler, and a scheduler without bokeh adds a route."""
-    return dict(s for s in settings.items() if s != CLIENTS_SCHEDULER and s[0] != ROUTES)
 
 
 def _process(entry: Any, codes: Any) -> Process:

@@ -143,4 +143,6 @@ def test_a_narrow_terminal_loses_spare_columns_and_says_so(tmp_path):
 def test_the_setting_that_dask_makes_itself_is_no_change(tmp_path):
     settings = {"scheduler": "dask.distributed", "array.chunk-size": "1 MiB"}
     capture = procprof.load(write_one(tmp_path / "run", {"f": 1}, settings=settings))
-    assert capture.info().to_dict()["settings"] == {"array.chunk-size": "1 MiB"}
+    text = str(capture.info())
+    assert ("array.chunk-size" in text, "dask.distributed" in text) == (True, False)
+    assert capture.info().to_dict()["settings"] == settings

@@ -248,5 +248,5 @@ def test_a_count_that_was_shared_out_is_marked_and_an_exact_one_is_not(tmp_path)
 def test_the_hot_path_leaves_a_cycle_by_its_heaviest_exit():
     paths = {"main;task;run;task;heavy": 9.0, "main;task;run;light": 0.1, "main": 0.1}
     selected = view(profile(paths, whole=True), Selection())
-    hot_path = trim(selected, Limits()).hot_path
+    hot_path = trim(selected, Limits(), whole_chains=True).hot_path
     assert [selected.names[function] for function in hot_path] == ["main", "task", "heavy"]

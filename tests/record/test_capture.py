@@ -208,7 +208,7 @@ def test_good_durations(text, value):
 
 def test_an_unwritable_directory_is_found_before_connecting(tmp_path):
     (tmp_path / "file").touch()
-    arguments = ["--scheduler-file", tmp_path / "none.json", "-o", tmp_path / "file" / "out"]
+    arguments = ["tcp://127.0.0.1:0", "-o", tmp_path / "file" / "out"]
     assert "Cannot write" in refusal("capture", *arguments)
 
 

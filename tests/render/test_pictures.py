@@ -169,7 +169,7 @@ def test_a_flame_graphs_frames_are_as_wide_as_their_times(tmp_path):
     printed = run("graph", tmp_path, "--flame").stdout.split()
     assert [Path(path).name for path in printed] == ["scheduler-flame.svg", "scheduler-flame.png"]
     assert "for call graphs" in refusal("graph", tmp_path, "--flame", "--max-nodes", "3")
-    assert "cannot draw" in refusal("graph", tmp_path, "--flame", "-o", tmp_path / "a.mmd")
+    assert "only a call graph" in refusal("graph", tmp_path, "--flame", "-o", tmp_path / "a.mmd")
 
 
 def test_hostile_names_stay_text_in_a_flame_graph(tmp_path):

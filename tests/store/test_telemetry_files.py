@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import procprof as api
+from procprof.answers.why import why_if_quick
 from procprof.formats.packed_json import pack, unpack
 from procprof.render.pictures.timeline import timeline_png
 from procprof.store.writer import CaptureWriter
@@ -119,7 +120,7 @@ def test_any_damage_is_read_or_refused_in_one_line(made, tmp_path_factory, name,
     try:
         records = [capture.tasks, capture.resources, capture.metrics, capture.events]
         json.dumps(records, allow_nan=False)
-        timeline_png(capture.source)
+        timeline_png(capture.source, why_if_quick(capture.source))
     except api.ProcprofError as error:
         assert f"{name}.json.gz" in str(error) or "it is missing" in str(error)
 
@@ -172,6 +173,6 @@ def test_the_perfetto_trace_has_every_task_on_named_tracks_without_overlaps(made
     assert all(a[1] <= b[0] for spans in tracks.values() for a, b in pairwise(sorted(spans)))
     assert set(tracks) == {(e["pid"], e["tid"]) for e in events if e["name"] == "thread_name"}
     names = {e["args"]["name"] for e in events if e["name"] == "process_name"}
-    assert names == {"scheduler", "w0", "w1", "host h0", "host h-1"}
+    assert names == {"scheduler", "unprofiled-scheduler", "w0", "w1", "host h0", "host h-1"}
     cores = [e["args"]["cores"] for e in events if e["name"] == "cpu"]
     assert sum(cores) / 4 == pytest.approx(truth.cpu_seconds, rel=1e-3)

@@ -91,7 +91,7 @@ class Redactor:
             stopped=original.stopped,
             tasks=original.tasks,
             processes=tuple(map(self._process, original.processes)),
-            settings=harmless_settings(original.settings),
+            settings=harmless_settings(original.chosen_settings),
             warnings=tuple(dict.fromkeys(map(self._message, original.warnings))),
             cut_short_at=original.cut_short_at,
             cut_short_reason=self._message(original.cut_short_reason),

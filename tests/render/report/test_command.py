@@ -48,7 +48,7 @@ def test_a_file_that_is_not_html_is_not_overwritten(made):
 
 
 def test_the_picture_has_tasks_above_resources_and_no_metadata(made):
-    png = timeline_png(api.load(made.path).source)
+    png = timeline_png(api.load(made.path).source, None)
     image = Image.open(BytesIO(png))
 
     def colours(top, bottom):
@@ -60,5 +60,5 @@ def test_the_picture_has_tasks_above_resources_and_no_metadata(made):
         palette.LINES[r] for r in ("worker", "scheduler")
     }
     assert image.info == {} and image.getpixel((0, 0)) == ImageColor.getrgb("white")
-    assert png == timeline_png(api.load(made.path).source)
-    assert timeline_png(api.load(made.path / "worker.pstat").source) is None
+    assert png == timeline_png(api.load(made.path).source, None)
+    assert timeline_png(api.load(made.path / "worker.pstat").source, None) is None

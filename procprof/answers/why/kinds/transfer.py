@@ -7,6 +7,7 @@ from procprof.answers.why.story import Story, at, sentences, took
 from procprof.words import size
 
 CAUSES = (Cause.TRANSFER, Cause.GATHERING, Cause.SCATTERING)
+CODING = "serialize", "deserialize", "compress", "decompress"
 LEAST_SHARE, INFLATED_IN, INFLATED_ON = 0.2, "worker", "loop"
 
 
@@ -29,7 +30,7 @@ def tell(job: Job) -> Story:
         )
     prefix = Tally((job.prefix_of(task), job.tasks.fetch[task]) for task in job.chosen).top
     moved = job.metric(("get-data", "p2p"), "bytes", "memory-read", "disk-read", "shards")
-    coding = job.metric(("get-data", "gather-dep"), "seconds", "serialize", "deserialize")
+    coding = job.metric(("get-data", "gather-dep"), "seconds", *CODING)
     is_coding = coding * 1e6 > 0.3 * times[Cause.TRANSFER] * job.worker_count
     place = job.culprit(job.loops, Cause.TRANSFER)
     place = place if place and place.is_users else None
