@@ -52,7 +52,7 @@ def sampling_of(view: View) -> Sampling | None:
 
 def sampling_remarks(view: View) -> Iterator[str]:
     sampling = sampling_of(view)
-    if sampling is None:
+    if sampling is None or not sampling.selected:
         yield "This profile is sampled, so calls are unknown."
         return
     yield (

@@ -1,7 +1,7 @@
 """Walk through every change of every worker, and add up what its threads did in each bin."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -53,6 +53,7 @@ class Special(NamedTuple):
     stragglers: Iterable[int]
     wasted: Iterable[int]
     foreign: Iterable[int]
+    stolen: Set[int]
 
 
 class _Threads:
@@ -80,10 +81,11 @@ class _Threads:
 def sweep(tasks: TaskTable, workers: Sequence[Worker], special: Special, bins: Bins) -> list[Usage]:
     """What depends on all workers at once is looked at only now and then in a large job."""
     # A change is one integer, since a million tasks make three million of them.
-    places = CODES * len(workers)
+    places = CODES * (len(workers) + 1)
     changes = sorted(_changes(tasks, workers, special, bins.edges[0], places))
     step = sum(bins.lengths) // MOST_LOOKS + 1 if len(changes) > MOST_LOOKS else 1
-    pools, levels = [_Threads(worker.threads) for worker in workers], [0] * LEVELS
+    # The last pool has no threads. Stolen tasks queue there until they start.
+    pools, levels = [*(_Threads(worker.threads) for worker in workers), _Threads(0)], [0] * LEVELS
     queued = last = 0
     usages = []
     for start, edge in pairwise(bins.edges):
@@ -185,13 +187,16 @@ def _changes(
         return (start * places + code + 1, end * places + code) if end > start else ()
 
     columns = tasks.process, tasks.available, tasks.start, tasks.end
-    for process, available, start, end in zip(*columns, strict=True):
+    for task, (process, available, start, end) in enumerate(zip(*columns, strict=True)):
         if (base := bases[process]) >= 0 and end > first:
+            if task in special.stolen:
+                yield from both(CODES * len(workers), AVAILABLE, (available, start))
+                available = start - 1
             start = start if start > first else first
             yield (available if available > first else first) * places + base + ARRIVAL
             yield start * places + base + START
             yield (end if end > start else start + 1) * places + base + FINISH
-    for kind, chosen in zip((STRAGGLING, WASTED, FOREIGN), special, strict=True):
+    for kind, chosen in zip((STRAGGLING, WASTED, FOREIGN), special, strict=False):
         for task in chosen:
             if (base := bases[tasks.process[task]]) >= 0:
                 yield from both(base, kind, (tasks.start[task], tasks.end[task]))

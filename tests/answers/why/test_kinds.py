@@ -120,6 +120,16 @@ def test_a_straggler_is_named_and_its_sleep_is_no_second_finding():
     assert (finding["key"], finding["prefix"], finding["process"]) == (f"work-{slow}", "work", "w0")
 
 
+def test_a_task_that_is_stolen_late_from_behind_a_straggler_is_no_overhead():
+    job = started()
+    job.wave(0, 1, [1, 2, 3])
+    job.task(0, 0, 9)
+    job.task(2, 8, 9)
+    only(job, "straggler", 7.5)
+    budget = {line["name"]: line["seconds"] for line in job.why()["budget"]}
+    assert budget.get("worker overhead", 0) < 0.1
+
+
 def test_a_slow_task_that_others_work_beside_is_no_straggler():
     job = started()
     job.task(0, 0, 8)
