@@ -14,7 +14,7 @@ from typing import Any
 from .notices import notice
 from .recorder import Recorder
 from .telemetry.local_graphs import LocalGraph
-from .telemetry.task_stream import ERROR, NO_DETAILS, OK
+from .telemetry.task_stream import ERROR, NO_DETAILS, OK, span_among
 
 # Evaluated in the child, which then needs nothing of procprof.
 TIMED_BATCH = "[(now(), run([task])[0], now(), pid()) for task in batch]"
@@ -46,7 +46,7 @@ class WorkerTaskHook:
 
     def _span_of(self, key: object) -> object:
         annotations = getattr(self._worker.state.tasks.get(key), "annotations", None)
-        return annotations.get("span") if annotations else None
+        return span_among(annotations) if annotations else None
 
     def remove(self) -> None:
         self._recorder = None

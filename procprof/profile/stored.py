@@ -1,4 +1,21 @@
-"""A profile as JSON columns, with its threads, task prefixes and stacks kept apart."""
+"""A profile as JSON columns, with its threads, task prefixes and stacks kept apart.
+
+A table is an object of columns of equal length, a function is a row number of `functions`, and
+times are whole nanoseconds.
+
+    engine, clocks  what recorded it, and which of `wall` and `cpu`, the default first
+    counts          `calls`, `samples` or `unknown`
+    qualified       whether names carry their class
+    facts           the engine's figures about itself, which add up in a merge
+    functions       a table: module, name, file, line. A builtin has the file `~`
+    parts           each has role, thread, thread_name, prefix, an optional phase (`import`), and
+                    either `totals` and `edges`, or `stacks`:
+
+    totals          function, calls, primitive_calls, self_ns, total_ns
+    edges           caller, callee, and the same four figures
+    stacks          parent (an earlier row, or -1), function, count, resumes, and the self times
+                    wall_ns and cpu_ns
+"""
 
 import math
 from array import array

@@ -1,4 +1,33 @@
-"""What a capture says about itself and its processes. Times are Unix seconds."""
+"""What a capture says about itself and its processes: `manifest.json`. Times are Unix seconds.
+
+Beside `format`, the file has the fields of `Manifest`, with a `Process` for each operating-system
+process. Those that are not plain:
+
+    state           `running` from when the profilers are on; then `complete`, or `partial` if any
+                    process is not, or if the capture was cut short
+    cut_short_at    optional, with `cut_short_reason`: profiling ended before it was meant to
+    failure         optional: `raised TYPE`, `exited with status N` or `was ended by SIGNAL`
+    mode            `capture`, `run`, `exec` or `api`
+    tasks           those that finished in the window, or null
+    settings        Dask's, as text, where they differ from the defaults
+    notices         optional: maps each sentence of the manifest to its `code` and its parameters,
+                    which are text. The parameter `inner` is a sentence with an entry of its own. A
+                    sentence with no entry is shown as it is, and a bundle replaces it unless it
+                    matches one of `agent/notices.py`
+
+And of a process:
+
+    key             the stem of its files
+    role, roles     its main role, and all that it serves
+    shared_loop     the roles of a loop that serves several; its calls belong to the first
+    id              joins host, pid and start time
+    threads         its task threads, as a worker
+    local_threads   optional: the largest pool that Dask's local schedulers had in it
+    cores           optional: by Dask's count if it imported Dask, and otherwise the host's
+    clock_offset    what was added to its clock to get `started` and `stopped`
+    died            optional: when the scheduler lost it, if it had not handed in its profile
+    versions        of python, dask and distributed, with `dask_commit` and `distributed_commit`
+"""
 
 import json
 import math

@@ -1,4 +1,19 @@
-"""Samples as JSON: a process's own on its clock, and a role's on the capture's."""
+"""Samples as JSON: a process's own on its clock, and a role's on the capture's.
+
+A role's times are nanoseconds since the capture's start. A snapshot has a list of the same objects
+under `samples`, in Unix nanoseconds. A bundle has only the roles'. A packed table is little-endian
+64-bit integers, one column after another, deflated, in base 64.
+
+    functions, clocks, facts   as in a profile
+    paths       packed: parent, function, line
+    contexts    labels: role, thread, prefix, span, state, holder_thread, holder_prefix
+    slices      each one's start, end, and packed cells: context, path, count, wall_ns, cpu_ns,
+                blocking_ns (others' waits for the GIL that it held), growth and shared_growth
+    slice_ns    their length
+    spans       name, start and end
+    pauses      by process: collections, stall_count, stall_ns, and stalls as start, length, role,
+                state and path
+"""
 
 import math
 from collections.abc import Mapping

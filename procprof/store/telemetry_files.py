@@ -1,4 +1,36 @@
-"""The gathered files of a capture's `telemetry/` folder."""
+"""The gathered files of a capture's `telemetry/` folder.
+
+They are gzipped JSON, written when the capture ends. They name a process by its manifest key, and
+hold no address or host name. Times are whole microseconds since the manifest's `started`, a `start`
+or `time` column holds the difference from the row before, and -1 is unknown.
+
+totals.json.gz
+    `cluster`, `roles` and `processes`, each with seconds, cpu_seconds, mean_memory_bytes and
+    peak_memory_bytes; `tasks` by process; the counts `task_pages` and `resource_pages`. Optional:
+    memory `limits` by process; `thread_workers`, the worker's name for each thread of a process
+    that several share; `event_pages`; `extreme_pages` (0 or 1).
+tasks-N.json.gz
+    `lanes` (process and thread), `prefixes`, and the columns start, length, lane, prefix, action
+    and outcome. The last two index ACTIONS and OUTCOMES. A task's intervals are together, with
+    `compute` last. The optional `details` has `spans`, and columns with a row for each computation:
+    span, bytes, waited (from ready to its start), needs, and kept, which is how many entries of
+    `back` are its own. An entry of `back` is its number less a dependency's. The optional `repeats`
+    is 1 where the key had already finished without an error, looking back at least 75,000 results.
+extremes.json.gz
+    `tasks`, each with number, prefix, key, process, length and nbytes.
+events-N.json.gz
+    `names`; the columns kind, process and reason, which index it; time, length, tasks and bytes;
+    `running`, as row, prefix and key; `notices`, as in the manifest.
+resources-N.json.gz
+    `processes`, each with `process` and the columns start, length, cpu, memory, held and spilled;
+    `hosts`, each under one of its processes, with the bytes received, sent, read and written.
+metrics.json.gz
+    `names`; the columns process, context, prefix, activity and unit, which index it; and value.
+
+`log-N.jsonl.gz` is the task stream as it arrived, with addresses and uncorrected times. It and the
+raw readings in each snapshot are read only while a capture runs, and by `recover`. Their shape may
+change.
+"""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence

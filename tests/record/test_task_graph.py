@@ -5,6 +5,8 @@ import os
 import re
 import sys
 import time
+from collections import Counter
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import dask
@@ -112,6 +114,23 @@ def test_only_recent_results_are_remembered_and_a_failure_is_none():
     assert not any(results.repeats([(("x", n), OK) for n in range(2 * most)]))
     assert all(results.repeats([(("x", n), ERROR) for n in range(most, 2 * most)]))
     assert results.repeats([("a", OK)]) == [0]
+
+
+def test_a_function_mapped_in_several_spans_counts_for_each(cluster, out):
+    client, futures = cluster.client, []
+    with procprof.capture(client, out, engine="sample") as capture:
+        for name, seconds in (("first", 0.01), ("second", 0.3), ("", 0.02)):
+            with span(name) if name else nullcontext():
+                futures += client.map(time.sleep, [seconds] * 2, pure=False)
+            client.gather(futures)
+    assert Counter(task["span"] for task in capture.tasks) == {"first": 2, "second": 2, "": 2}
+    second = capture.top(role="worker", thread="task", span="second").to_dict()
+    assert second["seconds"] >= 0.5
+
+    def is_dasks_own(dask_scheduler):
+        return "observe_tasks" not in vars(dask_scheduler.extensions["spans"])
+
+    assert client.run_on_scheduler(is_dasks_own)
 
 
 def test_a_cluster_gives_its_graphs_and_forgets_them(cluster, out):

@@ -13,8 +13,17 @@ from typing import Any
 
 from distributed.diagnostics.plugin import SchedulerPlugin
 
-from ..telemetry.task_stream import CHUNK_SECONDS, ERROR, OK, RETRIED, TaskStream, latest
+from ..telemetry.task_stream import (
+    CHUNK_SECONDS,
+    ERROR,
+    OK,
+    RETRIED,
+    TaskStream,
+    latest,
+    span_among,
+)
 from ..threads import OWN_THREAD_PREFIX
+from .span_keeper import SpanKeeper
 from .worker_events import WorkerEvents
 
 MAX_WAITING_BYTES = 32 * 2**20
@@ -34,6 +43,7 @@ class TaskListener(SchedulerPlugin):  # type: ignore[misc]
         self._workers = WorkerEvents(stream, scheduler)
         self._wrapped: list[tuple[str, Any, Any]] = []
         self._wrap("task-erred", _around_task_erred)
+        self._spans = SpanKeeper(scheduler) if self._detailed else None
         if self._detailed:
             self._wrap("update-graph", _around_update_graph)
 
@@ -50,6 +60,8 @@ class TaskListener(SchedulerPlugin):  # type: ignore[misc]
         for name, original, wrapper in self._wrapped:
             if handlers[name] is wrapper:
                 handlers[name] = original
+        if self._spans:
+            self._spans.remove()
         self._detailed = False
         self._forget_tasks()
 
@@ -83,7 +95,7 @@ class TaskListener(SchedulerPlugin):  # type: ignore[misc]
         task, numbers = self._scheduler.tasks[key], self._numbers
         needed, annotations = task.dependencies, task.annotations
         details = (
-            annotations and annotations.get("span"),
+            annotations and span_among(annotations),
             get("nbytes"),
             self._ready.pop(key, None),
             len(needed),

@@ -13,6 +13,7 @@ from typing import Any
 
 from .. import identity
 
+SUBMITTED_SPAN = "procprof-span"
 ACTIONS = ("compute", "transfer", "disk-read", "disk-write")
 OK, ERROR, RETRIED = range(3)
 CHUNK_SECONDS = 2.0
@@ -214,6 +215,10 @@ def _details(
         "repeats": repeats,
         "keys": [[position, key_text(tasks[position][0])] for position in sorted(notable)],
     }
+
+
+def span_among(annotations: Any) -> object:
+    return annotations.get(SUBMITTED_SPAN, annotations.get("span"))
 
 
 def span_name(annotation: Any) -> str:

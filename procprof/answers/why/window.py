@@ -20,7 +20,9 @@ def job_window(client: Activity, work: Interval, workers: Interval) -> Window:
     with which it begins.
     """
     start, end = work
-    before = [piece for piece in client.pieces if piece.start < start]
+    before = [
+        piece for piece in client.pieces if piece.start < start and not _may_close(piece, end)
+    ]
     own = list(takewhile(lambda piece: not _share(piece, Cause.CLUSTER), reversed(before)))[::-1]
     edge = before[: len(before) - len(own)][-1:]
     for piece in dropwhile(lambda piece: _share(piece, Cause.IMPORTS) > 0.5, edge + own):
@@ -32,6 +34,10 @@ def job_window(client: Activity, work: Interval, workers: Interval) -> Window:
             break
     start, end = max(start, min(workers[0], work[1] - 1), 0), min(end, max(workers[1], work[1]))
     return Window(start, max(end, start + 1))
+
+
+def _may_close(piece: Piece, work_end: int) -> bool:
+    return piece.end > work_end and _share(piece, Cause.CLUSTER) > 0
 
 
 def _share(piece: Piece, cause: Cause) -> float:

@@ -45,6 +45,17 @@ def test_a_client_that_works_between_two_graphs():
     assert finding["command"] == "procprof lines prepare run --role client"
 
 
+def test_a_client_that_works_before_tasks_too_brief_for_a_slice_of_their_own():
+    job = MadeUpJob()
+    job.client(0, 1, "main;distributed.client::Client.__init__")
+    job.client(1, 3.05, "main;prepare:12", "python")
+    job.graph(3.05)
+    job.wave(3.05, 3.08)
+    job.client(3.05, 3.08)
+    job.client(3.08, 4, "main;distributed.client::Client.close")
+    assert only(job, "client-bound", 2)["function"] == "prepare"
+
+
 def test_a_client_that_was_not_sampled_is_still_blamed_for_its_silence():
     job = started()
     job.wave(0, 2)
