@@ -91,9 +91,17 @@ class Ledger:
             },
         )
 
+    def _states_in_pool(self, usage: Usage) -> Tally[tuple[Cause, str] | None]:
+        """A task that has seceded, as in `worker_client`, waits on a thread that is extra."""
+        states = Tally(item for item in self._states[self._number].items() if item[0])
+        extra, waits = states.total - usage.busy, (Cause.LOCK, "lock")
+        if extra > self._length / 2 and waits in states:
+            states[waits] = max(states[waits] - extra, 0)
+        return states
+
     def _book_tasks(self, usage: Usage) -> Tally[Cause]:
         """Gives the causes of the running tasks' time."""
-        states = Tally(item for item in self._states[self._number].items() if item[0])
+        states = self._states_in_pool(usage)
         unseen = max(usage.busy - usage.foreign - states.total, 0) if self._record.loops else 0
         on_loop, own = min(usage.stalled, unseen), usage.busy - usage.foreign
         self._charge(lines.OTHER_SPANS, usage.foreign, Cause.WORK)

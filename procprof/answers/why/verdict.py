@@ -27,17 +27,21 @@ def verdict(job: Job, findings: Sequence[Finding]) -> str:
         f"{budget.share(*useful):.0%} of that time.",
         imports >= NOTABLE_IMPORTS * job.length
         and f"Imports, which a process pays for once, took {took(imports)} of it.",
-        not findings and _all_clear(job, budget.of(*useful)),
+        not findings and _all_clear(job, useful),
     )
 
 
-def _all_clear(job: Job, useful: float) -> str:
+def _all_clear(job: Job, useful: Sequence[str]) -> str:
     budget, knows_states = job.ledger.budget, job.knows_states
     place = job.culprit(job.running, Cause.WORK)
     prefix = job.busiest_prefix
     where = f"in {at(place)}" if place and place.is_users else prefix and f"in tasks of {prefix}"
-    if useful < BUSY * (budget.total - budget.of(lines.IMPORTS)):
-        return "No one cause cost enough to report."
+    if budget.of(*useful) < BUSY * (budget.total - budget.of(lines.IMPORTS)):
+        largest = max((line for line in budget if line not in useful), key=budget.of)
+        return (
+            "No one cause cost enough to report. "
+            f'The largest loss is "{largest}", at {budget.share(largest):.0%}.'
+        )
     busy = "busy computing" if knows_states else "busy"
     opening = (
         "Nothing held it back" if knows_states else "Nothing that could be checked held it back"

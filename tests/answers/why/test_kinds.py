@@ -193,6 +193,24 @@ def test_imports_are_no_finding_even_where_they_look_like_one():
     assert "Imports" in answer["summary"]
 
 
+def test_tasks_that_secede_to_wait_for_others_hold_no_thread():
+    job = started()
+    job.wave(0, 8, prefix="parent", state="lock")
+    for second in range(8):
+        job.wave(second, second + 1, prefix="child")
+    assert kinds_of(job.why()) == []
+
+
+def test_several_small_losses_are_no_finding_but_the_largest_is_named():
+    job = started()
+    states = {"native": 0.5, "core-wait": 0.25, "lock": 0.1, "io": 0.15}
+    for second in range(8):
+        job.wave(second, second + 1, state=states)
+    answer = job.why()
+    assert answer["findings"] == []
+    assert 'The largest loss is "in a task: core-wait", at 25%' in answer["summary"]
+
+
 def test_a_blocked_scheduler_is_not_also_saturated():
     job = started()
     job.wave(0, 1)
