@@ -10,15 +10,18 @@ PAGE = Path(__file__).parents[1] / "docs" / "commands.md"
 INTRODUCTION = """\
 # Commands
 
-`scripts/command_reference.py` writes this page from the commands' `--help`, which also has
-examples. Results go to stdout, and progress and warnings to stderr. All have the same
-[exit statuses](nightly.md).
+`scripts/command_reference.py` writes this page from the commands' `--help`, which has examples
+and says which shared options each takes. Results go to stdout, and all else to stderr.
 
-| Value | Spellings |
+Choices take any case, singular or plural. A time is seconds, or has units: `30sec`, `1h30m`. A
+percentage needs no sign.
+
+| Exit status | Meaning |
 |---|---|
-| A role, clock or other choice | Any case, singular or plural: `Scheduler`, `workers`, `CPU` |
-| A time | Seconds, or with units from milliseconds to days: `60`, `30sec`, `2mins`, `1h30m` |
-| A percentage | With or without its sign: `1%`, `1` |
+| 0 | Done, perhaps with a warning that the capture is partial |
+| 1 | Failed, with one line that says why. A closed pipe, as with `head`, gets no line |
+| 2 | Wrong usage |
+| 3 | A check failed: `--fail-above`, or `--strict` where data is missing |
 """
 
 
@@ -52,11 +55,9 @@ def page() -> str:
         parts += [f"## {title}", "Options that several of these commands take:", table(shared)]
         for name, command in commands.items():
             usage = " ".join(command.collect_usage_pieces(contexts[name]))
-            common = [f"`{flags.split()[0].rstrip(',')}`" for flags, _ in shared
-                      if (flags, _) in records[name]]  # fmt: skip
             own = [record for record in records[name] if record not in shared]
             parts += [f"### `procprof {name} {usage}`", cell(command.help.replace("\b", ""))]
-            parts += [f"Shared options: {', '.join(common)}."] + ([table(own)] if own else [])
+            parts += [table(own)] if own else []
     return "\n\n".join(parts) + "\n"
 
 
