@@ -2,9 +2,10 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
+from weakref import WeakKeyDictionary
 
 from procprof.errors import ProcprofError
 from procprof.profile.functions import FunctionIndex
@@ -28,6 +29,9 @@ class SelfTimes:
     processes: Sequence[Process]
     whole_ns: Sequence[float]
     self_ns: Mapping[int, Sequence[float]]
+
+
+_HEAVY_SELF_TIMES: WeakKeyDictionary[Source, dict[Hashable, SelfTimes]] = WeakKeyDictionary()
 
 
 def process_views(view: View, most: int | None = None) -> Iterator[View]:
@@ -76,9 +80,15 @@ def self_times(view: View, wanted: Iterable[int], most: int | None = None) -> Se
     return SelfTimes(processes, wholes, columns)
 
 
-def heaviest(view: View, count: int) -> list[int]:
+def heavy_self_times(view: View) -> SelfTimes:
+    """It reads every process, so it is kept for the next to ask."""
     nodes = view.graph.nodes
-    return sorted(nodes, key=lambda function: -nodes[function].self_ns)[:count]
+    heavy = sorted(nodes, key=lambda function: -nodes[function].self_ns)[:COMPARED_FUNCTIONS]
+    known = _HEAVY_SELF_TIMES.setdefault(view.source, {})
+    question = view.role, replace(view.selection, role=None), *heavy
+    if question not in known:
+        known[question] = self_times(view, heavy)
+    return known[question]
 
 
 def distances(source: Source, role: str, selection: Selection) -> list[tuple[float, Process]]:
@@ -89,8 +99,7 @@ def distances(source: Source, role: str, selection: Selection) -> list[tuple[flo
     stored = source.role_profile(role)
     if not stored.processes:
         return []
-    merged = select(source, role, stored, selection)
-    times = self_times(merged, heaviest(merged, COMPARED_FUNCTIONS))
+    times = heavy_self_times(select(source, role, stored, selection))
     if not times.processes:
         return []
     columns = [(column, median(column)) for column in (times.whole_ns, *times.self_ns.values())]

@@ -16,7 +16,7 @@ from procprof.answers.hotspots.finding import (
 )
 from procprof.profile.functions import BUILTIN_FILE, FunctionIndex
 from procprof.profile.measures import NANOSECONDS
-from procprof.query.spread import COMPARED_FUNCTIONS, SelfTimes, heaviest, process_view, self_times
+from procprof.query.spread import SelfTimes, heavy_self_times, process_view
 from procprof.query.view import View
 from procprof.store.manifest import Process
 from procprof.words import duration
@@ -30,7 +30,7 @@ def find(question: Question) -> Iterator[Finding]:
     view = question.view
     if len(view.processes) < 2 or not view.graph.nodes:
         return
-    times = self_times(view, heaviest(view, COMPARED_FUNCTIONS))
+    times = heavy_self_times(view)
     if len(times.processes) < 2:
         return
     _, row = max(_oddities(times), default=(0, None))
