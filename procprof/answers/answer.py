@@ -38,6 +38,10 @@ class SpareColumn(Column[Row]):
     """One that a narrow terminal can do without."""
 
 
+class LongColumn(Column[Row]):
+    """One that goes under its row in a narrow terminal."""
+
+
 def record(columns: Sequence[Column[Row]], row: Row) -> dict[str, Any]:
     words_first = sorted(columns, key=lambda column: column.holds == "figures")
     return {name: of(row) for column in words_first for name, of in column.fields.items()}

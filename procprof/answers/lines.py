@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from procprof.answers.answer import Answer, Column, Table, view_data
+from procprof.answers.answer import Answer, Column, LongColumn, Table, view_data
 from procprof.answers.notes import Notes, notes_for
 from procprof.answers.states import states_text
 from procprof.profile.functions import Function, short_name
@@ -81,7 +81,7 @@ def source_lines(view: View, pattern: str) -> Answer:
             "words",
             states=lambda row: {s: n for s, n in row.states.items() if s},
         ),
-        Column("", lambda row: source_text(row.function), "words"),
+        LongColumn("", lambda row: source_text(row.function), "words"),
     ]
     head = replace(notes, statement="", remarks=())
     tables = [Table(head, columns, [])]

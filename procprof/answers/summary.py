@@ -49,7 +49,13 @@ def summary_table(source: Source, roles: Sequence[View]) -> Table[_Place]:
         )
     else:
         remarks += cost_remarks(roles)
-    doubts = [text for view in roles for text in (*view.unreadable, *sampling_warnings(view))]
+    doubts = [text for view in roles for text in view.unreadable]
+    thin = [view for view in roles if any(sampling_warnings(view))]
+    if len(thin) == len(roles):
+        doubts += [text for view in thin for text in sampling_warnings(view)]
+    elif thin:
+        names = " and ".join(f"the {view.role}" for view in thin)
+        remarks.append(f"The shares of {names} are rough, since they rest on few samples.")
     notes = Notes(
         f"Captured {', '.join(facts)}",
         remarks=tuple(remarks),
@@ -74,4 +80,5 @@ def _places(view: View) -> list[_Place]:
     return [
         _Place(view, rank, percent(nodes[f].self_ns, view.whole_ns), names[f], functions[f].module)
         for rank, f in enumerate(ranked(view)[:FUNCTIONS_PER_ROLE])
+        if nodes[f].self_ns
     ] or [_Place(view, 0)]

@@ -92,6 +92,13 @@ def diff_command(
     """
     before, after = _globbed(before), _globbed(after)
     if len(runs) == 2:
+        if before and after:
+            warn(
+                [
+                    f"{runs[0]} counts as a run before, and {runs[1]} as one after. "
+                    "If the shell expanded a glob, quote it."
+                ]
+            )
         before, after = (runs[0], *before), (runs[1], *after)
     if len(runs) not in (0, 2) or not (before and after):
         raise click.UsageError("Give BEFORE and AFTER, or --before and --after once for each run")

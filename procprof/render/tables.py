@@ -8,7 +8,7 @@ from textwrap import wrap
 from typing import Any
 from unicodedata import east_asian_width
 
-from procprof.answers.answer import Prose, SpareColumn, Table
+from procprof.answers.answer import LongColumn, Prose, SpareColumn, Table
 from procprof.words import plural, printable
 
 WIDEST_PADDING = 64
@@ -30,15 +30,30 @@ def tables_text(tables: Sequence[Table[Any]], width: int | None = None) -> str:
 
 def _fitted(table: Table[Any], width: int) -> Table[Any]:
     """Modules go first, and then the spare columns together."""
+    if any(isinstance(column, LongColumn) for column in table.shown) and _is_wider(table, width):
+        table = _stacked(table)
     modules = [column for column in table.shown if column.holds == "modules"]
     spare = [column for column in table.shown if isinstance(column, SpareColumn)]
     fitted = table
     for dropped in (modules, modules + spare):
-        if dropped and table.rows and sum(w + 2 for w in _widths(_lines(fitted)) if w) - 2 > width:
+        if dropped and _is_wider(fitted, width):
             remark = f"{plural(len(dropped), 'more column')} in a wider terminal, or a pipe."
             kept = [column for column in table.columns if column not in dropped]
             fitted = replace(table, columns=kept, notes=table.notes.remarking(remark))
     return fitted
+
+
+def _is_wider(table: Table[Any], width: int) -> bool:
+    return bool(table.rows) and sum(w + 2 for w in _widths(_lines(table)) if w) - 2 > width
+
+
+def _stacked(table: Table[Any]) -> Table[Any]:
+    long = replace(table, columns=[c for c in table.columns if isinstance(c, LongColumn)])
+    return replace(
+        table,
+        columns=[column for column in table.columns if column not in long.columns],
+        details=lambda row: [*filter(None, long.cells(row)), *table.details(row)],
+    )
 
 
 def table_text(table: Table[Any]) -> str:

@@ -1,12 +1,13 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 import procprof as api
 from procprof.cli.summary import print_summary
-from tests.support.builders import POLL, profile, write_capture, write_pstats
+from tests.support.builders import POLL, profile, sampled, write_capture, write_pstats
 from tests.support.commands import procprof, procprof_json, refusal
 
 TRANSITION = "main;distributed.scheduler::State._transition"
@@ -86,6 +87,17 @@ def test_the_summary_gives_busy_time_top_functions_and_the_next_command(capture,
     printed = capsys.readouterr()
     assert all(words in printed.out for words in ("2.00 s", "decide_worker", "--focus transitions"))
     assert "idle" not in printed.out and "w1 is lost" in printed.err
+
+
+@pytest.mark.parametrize(("samples", "is_trouble"), [(500, False), (5, True)])
+def test_few_samples_are_trouble_only_if_no_role_has_enough(tmp_path, capsys, samples, is_trouble):
+    profiles = {"s": sampled({"main;f": 0.05}), "w": sampled({"main;g": (5, samples)}, "worker")}
+    profiles = {name: replace(own, facts={"samples_taken": 500}) for name, own in profiles.items()}
+    print_summary(api.load(write_capture(tmp_path, profiles)))
+    printed = capsys.readouterr()
+    assert ("Too few samples of the scheduler" in printed.err) == is_trouble
+    assert ("The shares of the scheduler are rough" in printed.out) != is_trouble
+    assert " 0.0%" not in printed.out
 
 
 def test_the_summary_of_an_idle_cluster_says_so(tmp_path, capsys):

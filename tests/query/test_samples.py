@@ -11,6 +11,7 @@ import pytest
 
 import procprof
 from procprof import ProcprofError
+from procprof.api.result import fitted_text
 from tests.support import commands
 from tests.support.commands import procprof_json, refusal
 
@@ -156,6 +157,7 @@ def lines_have_their_time_state_and_source(job):
     assert lines[8]["seconds"] > lines[5]["seconds"] > 0.1
     assert (next(iter(lines[5]["states"])), next(iter(lines[8]["states"]))) == ("sleep", "lock")
     assert "lock.acquire(timeout=0.9)" in str(table)
+    assert "lock.acquire(timeout=0.9)" in map(str.strip, fitted_text(table, 40).splitlines())
     assert list(lines) == sorted(lines)
     # The environments of other Pythons have no pandas.
     if find_spec("pandas"):
