@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 EXTENSION = "procprof._native"
-INTERFACE = 3
+INTERFACE = 4
 ABI = EXTENSION_SUFFIXES[0].split(".")[1]
 """Such as `cpython-313-x86_64-linux-gnu`."""
 SHIPPED = "shipped_builds"

@@ -53,7 +53,9 @@ def check_graph(capture, span_name):
     for task in (pair, whole):
         assert max(other["stop"] for other in inputs(task)) - 0.05 < task["ready"] <= task["start"]
     arrival = next(event for event in capture.events if event["tasks"] == PARTS + 2)
-    assert all(arrival["start"] < part["ready"] < arrival["stop"] + 1e-3 for part in parts)
+    for part in parts:
+        # Dask's estimate of a worker's clock can start a task early, and `ready` goes with it.
+        assert min(arrival["start"], part["start"]) <= part["ready"] < arrival["stop"] + 1e-3
     return parts, inputs(pair)
 
 

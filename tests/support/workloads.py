@@ -63,7 +63,8 @@ def pick_fruit():
 
 
 def wait_for_file(path):
-    open(f"{path}.waiting", "w").close()
+    # cProfile loses a signal that comes as it first sees a builtin method, such as `file.close`.
+    os.close(os.open(f"{path}.waiting", os.O_CREAT))
     while not os.path.exists(path):
         time.sleep(0.01)
 

@@ -4,7 +4,7 @@
 #include "tracer.h"
 
 /* The engine may come from another release, sent as source. Both must have the same number. */
-#define INTERFACE 3
+#define INTERFACE 4
 
 Tracer tracer;
 

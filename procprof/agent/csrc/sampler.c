@@ -24,6 +24,7 @@
 #define LEAST_GROWTH_BYTES (256 << 10)
 #define LOAN_NS 100000
 #define TID_SEARCH_BYTES 1024
+#define GENERATIONS 3
 
 /* Samples in a row that found a thread the same. Its places follow it. */
 typedef struct {
@@ -60,6 +61,7 @@ typedef struct {
     _Atomic size_t labels_used;
     uint64_t tasks;
     _Atomic uint64_t collector;
+    long long collection_began_ns, collections[GENERATIONS], collections_ns[GENERATIONS];
     pthread_t thread;
     pthread_cond_t wake;
     /* Guards all that follows. Only the sampling thread and `take` wait for it. */
@@ -476,10 +478,34 @@ static PyObject *set_label(Sampler *self, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-static PyObject *set_collector(Sampler *self, PyObject *ident)
+/* Python discards what a collection's callback raises. Written in Python, this one would run the
+ * handler of any signal that came during the collection, and so lose the user's Ctrl-C. */
+static PyObject *on_collection(Sampler *self, PyObject *arguments)
 {
-    self->work->collector = PyLong_AsUnsignedLongLongMask(ident);
+    const char *phase;
+    PyObject *details;
+    if (!PyArg_ParseTuple(arguments, "sO!", &phase, &PyDict_Type, &details))
+        return NULL;
+    Work *work = self->work;
+    if (!strcmp(phase, "start")) {
+        work->collector = PyThread_get_thread_ident();
+        work->collection_began_ns = clock_ns(CLOCK_MONOTONIC);
+        Py_RETURN_NONE;
+    }
+    PyObject *number = PyDict_GetItemString(details, "generation");
+    long generation = number ? PyLong_AsLong(number) : -1;
+    if (work->collector && 0 <= generation && generation < GENERATIONS) {
+        work->collections[generation]++;
+        work->collections_ns[generation] += clock_ns(CLOCK_MONOTONIC) - work->collection_began_ns;
+    }
+    work->collector = 0;
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *collections(Sampler *self, PyObject *Py_UNUSED(ignored))
+{
+    const long long *counts = self->work->collections, *ns = self->work->collections_ns;
+    return Py_BuildValue("[[LL][LL][LL]]", counts[0], ns[0], counts[1], ns[1], counts[2], ns[2]);
 }
 
 /* A forked child has no sampling thread, and its copy of the mutex may be locked for good. */
@@ -554,7 +580,8 @@ static void destroy(Sampler *self)
 
 static PyMethodDef methods[] = {
     {"label", (PyCFunction)set_label, METH_VARARGS, NULL},
-    {"collector", (PyCFunction)set_collector, METH_O, NULL},
+    {"on_collection", (PyCFunction)on_collection, METH_VARARGS, NULL},
+    {"collections", (PyCFunction)collections, METH_NOARGS, NULL},
     {"take", (PyCFunction)take, METH_NOARGS, NULL},
     {"stop", (PyCFunction)stop, METH_NOARGS, NULL},
     {NULL, NULL, 0, NULL},

@@ -28,7 +28,8 @@ class NativeSampler:
         self._waits = sys.intern("sleep"), sys.intern("acquire")
         self._sampler = extension.Sampler(slot_ns, COSTS_PER_SLOT * adapts, RETURNS, *self._waits)
         self.label, self.stop = self._sampler.label, self._sampler.stop
-        self.collector = self._sampler.collector
+        self.on_collection = self._sampler.on_collection
+        self.collections = self._sampler.collections
 
     def take(self) -> list[Stay]:
         descriptions, packed, (*tally, lost_ns, lost_threads) = self._sampler.take()

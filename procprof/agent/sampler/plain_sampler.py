@@ -46,7 +46,8 @@ class PlainSampler:
         self.tally = Tally()
         self.warnings: list[str] = [notice("plain-samples")]
         self._book, self._slot_ns, self._adapts = book, slot_ns, adapts
-        self._collector = 0
+        self._collector = self._collection_began_ns = 0
+        self._collections = [[0, 0], [0, 0], [0, 0]]
         self._labels: dict[int, int] = {}
         self._stays: deque[Stay] = deque()
         # A forked process's `Thread` objects still have their parent's ids.
@@ -65,8 +66,18 @@ class PlainSampler:
     def label(self, ident: int, label: int, /) -> None:
         self._labels[ident] = label
 
-    def collector(self, ident: int, /) -> None:
-        self._collector = ident
+    def on_collection(self, phase: str, details: dict[str, int], /) -> None:
+        if phase == "start":
+            self._collector = threading.get_ident()
+            self._collection_began_ns = time.perf_counter_ns()
+        elif self._collector:
+            total = self._collections[details["generation"]]
+            total[0] += 1
+            total[1] += time.perf_counter_ns() - self._collection_began_ns
+            self._collector = 0
+
+    def collections(self) -> list[list[int]]:
+        return self._collections
 
     def take(self) -> list[Stay]:
         return [self._stays.popleft() for _ in range(len(self._stays))]

@@ -1,6 +1,7 @@
 """Run a sampler, and keep its samples by time, context and path."""
 
 import contextlib
+import gc
 import threading
 import time
 from typing import Any
@@ -11,8 +12,8 @@ from ..engines.path_tree import ThreadLabels
 from ..threads import Threads, is_own_thread, name_of, thread_of
 from .native_sampler import NativeSampler
 from .paths import LinePaths
-from .pauses import Collections, Sighting, Stalls
 from .slices import Slices
+from .stalls import Sighting, Stalls
 from .stays import CORE_WAIT, GC, GC_CORE_WAIT, STATES, CodeBook, Sampler, Stay
 
 DEFAULT_RATE = 100.0
@@ -49,7 +50,6 @@ class SampleProbe:
         self.paths = LinePaths(self._book)
         self.slices = Slices()
         self._stalls = Stalls()
-        self._collections: Collections | None = None
         self._labels: dict[Task, int] = {("", "", ""): 0}
         self._labelling = threading.Lock()
         self._early: dict[int, int] = {}
@@ -68,7 +68,7 @@ class SampleProbe:
         for ident, label in list(self._early.items()):
             if self._threads.prefix(ident):
                 sampler.label(ident, label)
-        self._collections = Collections(sampler.collector)
+        gc.callbacks.append(sampler.on_collection)
 
     def attach(self, role: str, server: Any) -> None:
         self._stalls.attach(role, server)
@@ -179,13 +179,13 @@ class SampleProbe:
         ]
 
     def facts(self) -> dict[str, int]:
-        collections = self._collections.totals if self._collections else []
+        collections = self.sampler.collections() if self.sampler else []
         is_plain = not isinstance(self.sampler, NativeSampler)
         facts = {"gc_ns": sum(ns for _, ns in collections), "plain_sampler": int(is_plain)}
         return facts | (self.sampler.tally._asdict() if self.sampler else {})
 
     def snapshot(self) -> dict[str, Any] | None:
-        if self.sampler is None or self._collections is None:
+        if self.sampler is None:
             return None
         self.tick()
         first_ns = self._started_ns + self._shift_ns
@@ -204,7 +204,7 @@ class SampleProbe:
             "spans": [(name, *times) for (name, _), times in list(self._spans.items())],
             "pauses": {
                 "": {
-                    "collections": self._collections.totals,
+                    "collections": self.sampler.collections(),
                     "stall_count": self._stalls.count,
                     "stall_ns": self._stalls.total_ns,
                     "stalls": self._stalls.longest(self._shift_ns),
@@ -215,13 +215,15 @@ class SampleProbe:
     def stop(self) -> None:
         if self.sampler:
             self.sampler.stop()
-        if self._collections:
-            self._collections.remove()
+        self._leave_collections()
         self.tick()
         self._stalls.stop()
 
     def abandon(self) -> None:
         if self.sampler:
             self.sampler.abandon()
-        if self._collections:
-            self._collections.remove()
+        self._leave_collections()
+
+    def _leave_collections(self) -> None:
+        if self.sampler and self.sampler.on_collection in gc.callbacks:
+            gc.callbacks.remove(self.sampler.on_collection)

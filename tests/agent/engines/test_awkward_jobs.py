@@ -87,6 +87,27 @@ def test_a_hook_saved_during_a_capture_can_be_put_back_after_it(engine):
     assert in_new_python(source) == "ran None"
 
 
+@pytest.mark.parametrize("engine", ["cprofile", "sample", "trace"])
+def test_a_ctrl_c_during_a_collection_reaches_the_job(engine):
+    source = f"""
+        import _thread, gc
+
+        class Garbage(list):
+            __del__ = staticmethod(_thread.interrupt_main)
+
+        with Session({engine!r}):
+            garbage = Garbage()
+            garbage.append(garbage)
+            try:
+                del garbage
+                gc.collect()
+                time.sleep(0.001)
+            except KeyboardInterrupt:
+                print("interrupted")
+    """
+    assert in_new_python(source) == "interrupted"
+
+
 @each_engine
 def test_greenlets_keep_their_own_callers_or_there_is_a_warning(engine, tmp_path):
     out = run(

@@ -1,12 +1,10 @@
-"""The times when a process stands still: its collections, and the stalls of its event loops."""
+"""The stalls of a process's event loops, and what caused them."""
 
-import gc
 import heapq
 import threading
 import time
 import weakref
 from collections import Counter, deque
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .stays import GIL_WAIT, STATES
@@ -15,30 +13,6 @@ STALL_NS = 100_000_000
 MAX_STALLS = 200
 MAX_SIGHTINGS = 20_000
 KEPT_NS = 1_000_000_000
-
-
-class Collections:
-    """`totals` has the number and the nanoseconds of each generation's."""
-
-    def __init__(self, mark_collector: Callable[[int], None]) -> None:
-        self.totals = [[0, 0], [0, 0], [0, 0]]
-        self._mark = mark_collector
-        self._began_ns = 0
-        gc.callbacks.append(self.on_collection)
-
-    def on_collection(self, phase: str, details: dict[str, int]) -> None:
-        if phase == "start":
-            self._mark(threading.get_ident())
-            self._began_ns = time.perf_counter_ns()
-        elif self._began_ns:
-            total = self.totals[details["generation"]]
-            total[0] += 1
-            total[1] += time.perf_counter_ns() - self._began_ns
-            self._mark(0)
-
-    def remove(self) -> None:
-        if self.on_collection in gc.callbacks:
-            gc.callbacks.remove(self.on_collection)
 
 
 class Sighting(NamedTuple):
