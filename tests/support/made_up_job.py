@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 
-from builders import function
+from builders import function, profile
 
 from procprof.agent.sampler.slices import add_cell, packed_cells
 from procprof.answers.why import why
@@ -12,7 +12,7 @@ from procprof.profile.model import Labels
 from procprof.profile.samples import Pauses, SampleSet, Slice, Stall
 from procprof.query.selection import Selection
 from procprof.store.manifest import Manifest, Process
-from procprof.store.source import Source
+from procprof.store.source import RoleProfile, Source
 from procprof.telemetry import model
 
 SLICE = 0.125
@@ -47,6 +47,7 @@ class MadeUpJob:
         self.tasks, self.events, self.metrics, self.gauges, self.limits = [], [], [], [], {}
         self.stays, self.stalls = defaultdict(list), defaultdict(list)
         self.sent = 0
+        self.cprofiled = {}
 
     def graph(self, start=0, length=0, tasks=1, nbytes=1000):
         self.sent = start + length
@@ -97,12 +98,17 @@ class MadeUpJob:
     def source(self):
         ends = [task["end"] for task in self.tasks]
         end = max(ends + [stay[1] for stays in self.stays.values() for stay in stays], default=1)
+        engine = "cprofile" if self.cprofiled else "sample"
         manifest = Manifest(
-            "id", "complete", "sample", started=0, stopped=end, processes=tuple(self.processes)
+            "id", "complete", engine, started=0, stopped=end, processes=tuple(self.processes)
         )
         source = Source("run", manifest)
         samples = {role: self._samples(role) for role in self.stays if self.sampled}
         source.samples = samples.get
+        if self.cprofiled:
+            source.role_profile = lambda role: RoleProfile(
+                profile(self.cprofiled[role], role), [p for p in self.processes if p.role == role]
+            )
         events = sorted(self.events, key=lambda event: event.time) if self.detailed else []
         source.telemetry = model.Telemetry(
             model.Totals(limits=self.limits),

@@ -58,17 +58,23 @@ def findings_of(job: Job) -> list[Finding]:
 def _inflation(job: Job, kind: ModuleType, time: float) -> float:
     role, thread = (getattr(kind, name, None) for name in ("INFLATED_IN", "INFLATED_ON"))
     role = job.running.role if job.is_local and role else role
+    share, time_each = profilers_cost(job, role, thread) if role else (0, 0)
+    if thread or role == "client":
+        # The rest of the time may be a wait, which no profiler lengthens.
+        share = min(share, time_each / time)
+    return share if share >= NOTABLE_INFLATION else 0
+
+
+def profilers_cost(job: Job, role: str, thread: str | None = None) -> tuple[float, float]:
+    """cProfile's share of a role's busy time, and its time in each process."""
     if job.source.manifest.engine != "cprofile" or role not in job.source.roles:
-        return 0
+        return 0, 0
     try:
         view = view_of(job.source, Selection(role=role, thread=thread))
     except NoMatchError:
-        return 0
-    share = overhead_ns(view) / (view.whole_ns or 1)
-    if thread:
-        # The rest of the time may be a wait, which no profiler lengthens.
-        share = min(share, overhead_ns(view) / 1000 / len(view.processes) / time)
-    return share if share >= NOTABLE_INFLATION else 0
+        return 0, 0
+    cost_ns = overhead_ns(view)
+    return cost_ns / (view.whole_ns or 1), cost_ns / 1000 / len(view.processes)
 
 
 def _period(job: Job, weights: Sequence[float]) -> Interval:

@@ -79,6 +79,10 @@ def test_two_planted_causes_are_found_at_their_lines(on_a_cluster):
         assert commands.procprof(*shlex.split(finding["command"])[1:]).stdout
 
 
+def test_a_clients_sleep_is_not_put_down_to_the_profiler(on_a_cluster):
+    assert procprof_json("why", on_a_cluster[0])["findings"][0]["inflated"] is False
+
+
 def test_a_span_leaves_out_the_rest_of_the_job(on_a_cluster):
     answer = procprof_json("why", on_a_cluster[0], "--span", "naps")
     assert "blocked-loop" not in str(culprits(answer))
