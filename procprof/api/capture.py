@@ -18,7 +18,7 @@ from procprof.answers.metric import METRICS, selection_for
 from procprof.answers.notes import missing_data
 from procprof.answers.tasks import task_prefixes
 from procprof.answers.top import GROUPINGS, SAMPLED_GROUPINGS, SORTS, top_functions, top_groups
-from procprof.api.result import CallableRecords, Result
+from procprof.api.result import CallableRecords, Result, first_table_html
 from procprof.errors import CheckFailedError, ProcprofError
 from procprof.query.samples import has_samples
 from procprof.query.scope import all_views, views
@@ -381,7 +381,7 @@ class Capture:
 
         answer = why_if_quick(self.source, self._words)
         lead = "".join(map(table_html, answer.lead if answer else ()))
-        return lead + self.info()._repr_html_() + self.top(limit=5)._repr_html_()
+        return lead + first_table_html(self.info()) + self.top(limit=5)._repr_html_()
 
 
 Readable = Capture | str | os.PathLike[str]

@@ -49,6 +49,10 @@ class Result:
         return "".join(map(table_html, self._tables))
 
 
+def first_table_html(result: Result) -> str:
+    return table_html(result._tables[0])
+
+
 def fitted_text(result: Result, width: int | None) -> str:
     return tables_text(result._tables, width)
 

@@ -34,6 +34,8 @@ _WAITING_FUNCTIONS = {
 }
 # These wait for another process in a plain read, which anywhere else is work.
 _PIPE_READERS = {
+    "ipykernel.heartbeat": {"run"},
+    "ipykernel.iostream": {"_watch_pipe_fd"},
     "multiprocessing.connection": {"_recv"},
     "multiprocessing.resource_tracker": {"main"},
 }

@@ -162,6 +162,10 @@ def test_a_real_kernel_displays_captures_tables_and_graphs(cluster, tmp_path):
         assert "leaf" in execute("run.top(role='worker', limit=0)")["text/html"]
         picture = execute("run.graph(role='scheduler', focus='transitions')")
         assert picture.keys() & {"image/svg+xml", "image/png"}
+        execute("%%procprof nap -o nap --engine sample\nimport time; time.sleep(0.5)")
+        busy = execute("nap.top(role='client', limit=0)")["text/html"]
+        assert "_watch_pipe_fd" not in busy
+        assert "Heartbeat.run" not in busy
         failed = execute("%%procprof -o failed --role Workers --engine Sample\n1 / 0", "error")
         assert failed["errors"] == ["ZeroDivisionError"]
         assert execute("%%procprof\ndef (", "error")["errors"] == ["SyntaxError"]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 FONT = "Roboto"
 FOLDER = Path(__file__).parent / "assets" / "roboto"
-FEWEST_LETTERS, MOST_LETTERS = 4, 200
+FEWEST_LETTERS, MOST_LETTERS = 7, 200
 # Small letters are measured with their widths rounded, and a viewer may use a wider font.
 MEASURED_SIZE, SLACK = 100, 1.04
 

@@ -33,7 +33,7 @@ from procprof.words import plural, size
 
 CHART_HEIGHT, LOOP_PITCH = 160, 46
 WASH = "38"
-NAMED_SHARE = 0.2
+NAMED_SHARE = 0.1
 # A limit further above the peak than this would flatten the lines.
 FAR_LIMIT = 3
 

@@ -38,7 +38,7 @@ class ThreadStates {
   }
 
   legend() {
-    const notable = this.lines.filter(({ threads }) => Math.max(...threads) >= 0.2 * this.most);
+    const notable = this.lines.filter(({ threads }) => Math.max(...threads) >= 0.1 * this.most);
     return notable.map(({ name, colour }) => legendKey(name, colour));
   }
 
