@@ -69,6 +69,7 @@ def test_every_child_is_profiled_once_however_it_starts_and_ends(tmp_path, out):
     assert not list(out.glob(".*"))
 
 
+@pytest.mark.quiet
 def test_three_commands_make_one_capture_with_every_role(tmp_path, out, start):
     place = [*ON_LOOPBACK, "--scheduler-file", "s.json"]
     servers = [
