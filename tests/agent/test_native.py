@@ -19,7 +19,7 @@ def test_two_builds_load_side_by_side_and_each_only_once(from_memory, tmp_path):
         from procprof.agent import native
         tempfile.tempdir = {str(tmp_path)!r}
         if not {from_memory}:
-            del os.memfd_create
+            vars(os).pop("memfd_create", None)
         build = native.builds_on_disk()[native.ABI].read_bytes()
         files = os.listdir("/proc/self/fd")
         first, other, again = map(native.load, (build, build + b"\\0", build))

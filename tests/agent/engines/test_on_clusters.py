@@ -1,5 +1,7 @@
 """Each engine through capture, run, exec and the API, with real processes."""
 
+import os
+import re
 import sys
 import time
 from pathlib import Path
@@ -115,9 +117,12 @@ def test_the_api_records_the_client_too(installed, engine, tmp_path):
 
 
 def test_a_bare_cluster_is_sent_the_extension_and_says_what_else_it_lacks(tmp_path):
+    # Some builds of Python, such as conda-forge's 3.14, cannot make a file in memory.
+    place = "/memfd:procprof" if hasattr(os, "memfd_create") else r"/procprof-\w+/\w+\.so"
+
     def mapped():
         with open("/proc/self/maps") as maps:
-            return len({line.split()[4] for line in maps if "memfd:procprof" in line})
+            return len({line.split()[4] for line in maps if re.search(f"{place} .deleted", line)})
 
     (tmp_path / "pyinstrument.py").write_text("raise ImportError")
     with Cluster(tmp_path, 1) as cluster:
