@@ -36,7 +36,9 @@ class Script:
         if not self._runs_by_import():
             path = os.path.join(os.getcwd(), self.target)
             loader = SourceFileLoader("__main__", path)
-            vars(main).update(__file__=path, __cached__=None, __loader__=loader)
+            vars(main).update(__file__=path, __loader__=loader)
+            if sys.version_info < (3, 15):
+                vars(main).update(__cached__=None)
         return main
 
     def _runs_by_import(self) -> bool:
