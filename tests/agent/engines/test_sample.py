@@ -21,6 +21,7 @@ from procprof.agent import native
 from procprof.agent.notices import notice
 from tests.agent.engines.recorded import Session, in_new_python, in_threads, record
 
+pytestmark = pytest.mark.usefixtures("no_collections")
 unbiased = pytest.mark.skipif(
     not hasattr(native.extension({}), "Sampler"), reason="needs the native sampler"
 )

@@ -3,7 +3,6 @@
 import asyncio
 import cProfile
 import dataclasses
-import gc
 import importlib.machinery
 import random
 import sys
@@ -20,16 +19,8 @@ from procprof.agent.engines import path_tree, trace
 from procprof.agent.notices import Refusal
 from tests.agent.engines.recorded import Session, in_threads, record
 
+pytestmark = pytest.mark.usefixtures("no_collections")
 both_ways = pytest.mark.parametrize("builtins", [False, True])
-
-
-@pytest.fixture(autouse=True, scope="module")
-def no_collections():
-    """They would add the calls of finalizers and callbacks at random places."""
-    gc.disable()
-    yield
-    gc.enable()
-
 
 KINDS = {
     "call": "f{n}(fuel - 1)",
