@@ -120,7 +120,7 @@ static PyObject *take(Sampler *self, PyObject *Py_UNUSED(ignored))
     Buffer descriptions, stays = {NULL, 0, 0};
     long long figures[6];
     Py_BEGIN_ALLOW_THREADS
-    pthread_mutex_lock(&work->mutex);
+    pause_thread(work);
     for (size_t at = 0; at < work->watched; at++)
         end_stay(work, work->watches[at]);
     descriptions = emptied(&work->codes.descriptions);
@@ -130,7 +130,7 @@ static PyObject *take(Sampler *self, PyObject *Py_UNUSED(ignored))
            (long long[]){work->taken, work->missed, work->sampled_until_ns - work->started_ns,
                          work->own_cpu_ns, work->lost_ns, work->lost_threads},
            sizeof(figures));
-    pthread_mutex_unlock(&work->mutex);
+    resume_thread(work);
     Py_END_ALLOW_THREADS
     PyObject *taken = Py_BuildValue(
         "y#y#(LLLLLL)", descriptions.data ? descriptions.data : "", (Py_ssize_t)descriptions.used,

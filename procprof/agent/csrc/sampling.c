@@ -303,6 +303,9 @@ static void *run(void *argument)
         struct timespec until = {moment / 1000000000, moment % 1000000000};
         while (!work->is_stopping && !pthread_cond_timedwait(&work->wake, &work->mutex, &until))
             continue;
+        /* A mutex is not fair: a sampler that cannot keep up would take it back every time. */
+        while (work->pauses_wanted)
+            pthread_cond_wait(&work->wake, &work->mutex);
         if (work->is_stopping || !Py_IsInitialized())
             break;
         int64_t missed = (clock_ns(CLOCK_MONOTONIC) - moment) / slot_ns;
@@ -370,12 +373,25 @@ int start_thread(Work *work)
     return error;
 }
 
-void end_thread(Work *work)
+/* Waits for no more than the sample that is being taken. */
+void pause_thread(Work *work)
 {
+    work->pauses_wanted++;
     pthread_mutex_lock(&work->mutex);
-    work->is_stopping = true;
+    work->pauses_wanted--;
+}
+
+void resume_thread(Work *work)
+{
     pthread_cond_signal(&work->wake);
     pthread_mutex_unlock(&work->mutex);
+}
+
+void end_thread(Work *work)
+{
+    pause_thread(work);
+    work->is_stopping = true;
+    resume_thread(work);
     pthread_join(work->thread, NULL);
 }
 

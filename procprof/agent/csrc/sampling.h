@@ -30,7 +30,8 @@ typedef struct {
     long long collection_began_ns, collections[GENERATIONS], collections_ns[GENERATIONS];
     pthread_t thread;
     pthread_cond_t wake;
-    /* Guards all that follows. Only the sampling thread and `take` wait for it. */
+    _Atomic int pauses_wanted;
+    /* Guards all that follows. Any thread but the sampling one takes it with `pause_thread`. */
     pthread_mutex_t mutex;
     bool is_stopping;
     int64_t shortest_slot_ns, costs_per_slot;
@@ -55,6 +56,8 @@ void end_stay(Work *work, Watch *watch);
 bool reads_true(Work *work);
 void free_work(Work *work);
 int start_thread(Work *work);
+void pause_thread(Work *work);
+void resume_thread(Work *work);
 void end_thread(Work *work);
 
 #endif

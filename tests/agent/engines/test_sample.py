@@ -10,6 +10,7 @@ import random
 import select
 import signal
 import socket
+import statistics
 import sys
 import threading
 import time
@@ -19,6 +20,8 @@ import pytest
 
 from procprof.agent import native
 from procprof.agent.notices import notice
+from procprof.agent.sampler.native_sampler import NativeSampler
+from procprof.agent.sampler.stays import CodeBook
 from tests.agent.engines.recorded import Session, in_new_python, in_threads, record
 
 pytestmark = pytest.mark.usefixtures("no_collections")
@@ -197,30 +200,59 @@ def test_the_fallback_says_what_is_worse_and_keeps_cpu_time_on_linux():
     assert (result.total("spin", "cpu_ns") > 0.05 * SECOND) == (sys.platform == "linux")
 
 
-@pytest.mark.parametrize("native", [True, False])
-@pytest.mark.parametrize("rate", [None, 100])
-def test_it_slows_down_for_many_deep_stacks_unless_given_a_rate(native, rate):
+@pytest.fixture
+def many_deep_stacks():
     done, begun = threading.Event(), threading.Barrier(21)
 
     def descend(depth):
         if depth:
             return descend(depth - 1)
         begun.wait()
-        while not done.wait(0.02):
+        while not done.wait(0.005):
             pass
 
     threads = [threading.Thread(target=descend, args=(800,)) for _ in range(20)]
     for thread in threads:
         thread.start()
     begun.wait()
-    with Session("sample", rate=rate, native=native) as session:
-        # The native sampler spends its first 50 ms at the full rate.
-        while session.checkpoint().facts["sampler_cpu_ns"] < 0.06 * SECOND:
-            time.sleep(0.05)
+    yield
     done.set()
-    facts = session.result.facts
-    slot_ns = facts["sampled_ns"] / (facts["samples_taken"] + facts["samples_missed"])
-    assert slot_ns == 0.01 * SECOND if rate else slot_ns > 0.0101 * SECOND
+    for thread in threads:
+        thread.join()
+
+
+@pytest.mark.usefixtures("many_deep_stacks")
+@pytest.mark.parametrize("native", [True, False])
+@pytest.mark.parametrize("rate", [None, 100])
+def test_it_slows_down_for_many_deep_stacks_unless_given_a_rate(native, rate):
+    with Session("sample", rate=rate, native=native) as session:
+        # The native sampler spends its first 50 ms at the full rate, on however few samples.
+        while (before := session.checkpoint().facts)["sampler_cpu_ns"] < 0.05 * SECOND:
+            time.sleep(0.05)
+        session.wait_for_sample()
+    since = {fact: session.result.facts[fact] - before[fact] for fact in before}
+    slot_ns = since["sampled_ns"] / (since["samples_taken"] + since["samples_missed"])
+    if rate:
+        assert slot_ns == 0.01 * SECOND
+    else:
+        assert slot_ns > 0.01 * SECOND
+
+
+@unbiased
+@pytest.mark.usefixtures("many_deep_stacks")
+def test_a_sampler_that_cannot_keep_up_still_hands_over_its_samples_when_asked():
+    sampler = NativeSampler(native.extension({}), CodeBook(), slot_ns=1, adapts=False)
+    taken_meanwhile = []
+    try:
+        while len(taken_meanwhile) < 15:
+            before = sampler.tally.samples_taken
+            time.sleep(0.001)
+            sampler.take()
+            if taken := sampler.tally.samples_taken - before:
+                taken_meanwhile.append(taken)
+    finally:
+        sampler.stop()
+    assert statistics.median(taken_meanwhile) < 5
 
 
 @unbiased
